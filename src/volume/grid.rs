@@ -1,6 +1,9 @@
 //! Where a volume's voxels lie in the world.
 
 use std::array::from_fn;
+use std::fmt;
+
+use super::NiftiForms;
 
 /// Takes a voxel index `[x, y, z, 1]` to RAS millimetres; the first three rows of the 4x4 matrix.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -10,6 +13,43 @@ impl Affine {
     /// Axes along R, A and S, with the first voxel at the origin.
     pub fn scaling(spacing: [f64; 3]) -> Self {
         Self(from_fn(|row| from_fn(|column| if row == column { spacing[row] } else { 0.0 })))
+    }
+
+    /// From the steps along x, y and z, and the place of the first voxel.
+    pub fn from_columns(steps: [[f64; 3]; 3], origin: [f64; 3]) -> Self {
+        Self(from_fn(|row| [steps[0][row], steps[1][row], steps[2][row], origin[row]]))
+    }
+
+    /// Turns an affine into LPS, as DICOM and ITK count, into one into RAS, or back.
+    pub fn swap_lps_and_ras(&self) -> Self {
+        // Subtracting from 0 avoids negative zeros.
+        Self([self.0[0].map(|entry| 0.0 - entry), self.0[1].map(|entry| 0.0 - entry), self.0[2]])
+    }
+
+    /// The same affine with the world measured in a unit `factor` times smaller.
+    pub fn times(&self, factor: f64) -> Self {
+        Self(self.0.map(|row| row.map(|entry| entry * factor)))
+    }
+
+    /// The length of the step along each axis.
+    pub fn step_lengths(&self) -> [f64; 3] {
+        from_fn(|axis| self.column(axis).iter().map(|entry| entry * entry).sum::<f64>().sqrt())
+    }
+
+    /// The same directions and origin, with each step multiplied by its factor.
+    pub fn stretched(&self, factors: [f64; 3]) -> Self {
+        Self(self.0.map(|[x, y, z, origin]| [x * factors[0], y * factors[1], z * factors[2], origin]))
+    }
+
+    /// Whether both put every voxel of `shape` in the same place, within a twentieth of a voxel.
+    /// That allows for the rounding of quaternions and of DICOM's decimal strings.
+    pub fn agrees_with(&self, other: &Self, shape: [usize; 3]) -> bool {
+        let Some(inverse) = self.inverse() else { return false };
+        (0..8).all(|corner| {
+            let at: [f64; 3] = from_fn(|axis| ((corner >> axis & 1) * (shape[axis] - 1)) as f64);
+            let back = inverse.apply(other.apply(at));
+            (0..3).all(|axis| (back[axis] - at[axis]).abs() <= 0.05)
+        })
     }
 
     pub fn apply(&self, point: [f64; 3]) -> [f64; 3] {
@@ -38,7 +78,7 @@ impl Affine {
         })
     }
 
-    fn cofactor(&self, row: usize, column: usize) -> f64 {
+    pub(crate) fn cofactor(&self, row: usize, column: usize) -> f64 {
         let at = |down: usize, right: usize| self.0[(row + down) % 3][(column + right) % 3];
         at(1, 1) * at(2, 2) - at(1, 2) * at(2, 1)
     }
@@ -53,12 +93,31 @@ pub struct Grid {
     pub spacing: Option<[f64; 3]>,
     /// The place in the world, where the file gives an orientation.
     pub affine: Option<Affine>,
+    /// A NIfTI scan's own header fields, which outputs repeat while they still give this geometry.
+    pub nifti_forms: Option<NiftiForms>,
+    /// The grid as its file gives it, where [`Grid::with_spacing`] replaced the spacing.
+    pub original: Option<Box<Grid>>,
 }
 
 impl Grid {
     /// A grid of unknown spacing and place.
     pub fn new(shape: [usize; 3]) -> Self {
-        Self { shape, spacing: None, affine: None }
+        Self { shape, spacing: None, affine: None, nifti_forms: None, original: None }
+    }
+
+    /// A grid whose spacing is the length of the affine's steps.
+    pub fn placed(shape: [usize; 3], affine: Affine) -> Self {
+        Self { spacing: Some(affine.step_lengths()), affine: Some(affine), ..Self::new(shape) }
+    }
+
+    /// The same voxels, directions and origin at another spacing.
+    pub fn with_spacing(&self, spacing: [f64; 3]) -> Self {
+        let affine = self.affine.map(|affine| {
+            let usable = |old: &[f64; 3]| old.iter().all(|&step| step > 0.0 && step.is_finite());
+            let old = self.spacing.filter(usable).unwrap_or_else(|| affine.step_lengths());
+            affine.stretched(from_fn(|axis| spacing[axis] / old[axis]))
+        });
+        Self { spacing: Some(spacing), affine, original: Some(Box::new(self.clone())), ..self.clone() }
     }
 
     pub fn voxel_count(&self) -> usize {
@@ -86,5 +145,20 @@ impl Grid {
     /// One voxel's volume in millilitres, where the spacing is known.
     pub fn voxel_ml(&self) -> Option<f64> {
         self.spacing.map(|_| self.placement().determinant().abs() / 1000.0)
+    }
+}
+
+impl fmt::Display for Grid {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        let [width, height, depth] = self.shape;
+        write!(out, "{width}x{height}x{depth} voxels, ")?;
+        match self.spacing.map(|spacing| spacing.map(|step| step as f32)) {
+            Some([x, y, z]) => write!(out, "spacing {x},{y},{z} mm, ")?,
+            None => write!(out, "no spacing, ")?,
+        }
+        match self.affine {
+            Some(affine) => write!(out, "affine {:?}", affine.0.map(|row| row.map(|entry| entry as f32))),
+            None => write!(out, "no orientation"),
+        }
     }
 }

@@ -4,13 +4,17 @@
 
 mod field;
 mod grid;
+mod nifti_forms;
 mod patch;
 mod region;
 mod scan;
+mod statistics;
 
 pub use field::Field;
 pub use grid::{Affine, Grid};
+pub use nifti_forms::NiftiForms;
 pub use patch::Patch;
 pub use region::Region;
-pub use scan::{Scan, Voxel, VoxelType, Voxels};
 pub(crate) use scan::with_values;
+pub use scan::{Scan, Voxel, VoxelType, Voxels};
+pub use statistics::Statistics;

@@ -9,6 +9,8 @@ pub trait Voxel: bytemuck::Pod + Default + PartialOrd + Send + Sync {
     const TYPE: VoxelType;
     fn to_f32(self) -> f32;
     fn to_f64(self) -> f64;
+    /// The nearest value towards zero that the type can hold.
+    fn from_f64(value: f64) -> Self;
     fn wrap(values: Vec<Self>) -> Voxels;
 }
 
@@ -36,9 +38,16 @@ macro_rules! voxel_types {
         impl Voxels {
             /// Zeros whose pages stay untouched until they are written.
             pub fn zeroed(stored: VoxelType, count: usize) -> Option<Self> {
-                match stored {
-                    $(VoxelType::$variant => bytemuck::try_zeroed_vec(count).ok().map(Self::$variant)),*
-                }
+                let mut voxels = match stored {
+                    $(VoxelType::$variant => Self::$variant(bytemuck::try_zeroed_vec(count).ok()?)),*
+                };
+                prefer_huge_pages(voxels.bytes_mut());
+                Some(voxels)
+            }
+
+            /// The values in this machine's byte order.
+            pub fn bytes_mut(&mut self) -> &mut [u8] {
+                match self { $(Self::$variant(values) => bytemuck::cast_slice_mut(values)),* }
             }
 
             pub fn voxel_type(&self) -> VoxelType {
@@ -50,6 +59,7 @@ macro_rules! voxel_types {
             const TYPE: VoxelType = VoxelType::$variant;
             fn to_f32(self) -> f32 { self as f32 }
             fn to_f64(self) -> f64 { self as f64 }
+            fn from_f64(value: f64) -> Self { value as Self }
             fn wrap(values: Vec<Self>) -> Voxels { Voxels::$variant(values) }
         })*
     };
@@ -59,6 +69,20 @@ voxel_types!(
     U8 u8 "uint8", I8 i8 "int8", U16 u16 "uint16", I16 i16 "int16", U32 u32 "uint32", I32 i32 "int32",
     U64 u64 "uint64", I64 i64 "int64", F32 f32 "float32", F64 f64 "float64"
 );
+
+/// Page faults at 4 KiB take longer than reading a cached file does.
+#[cfg(target_os = "linux")]
+fn prefer_huge_pages(bytes: &mut [u8]) {
+    const HUGE_PAGE: usize = 2 << 20;
+    if let Some(aligned) = bytes.get_mut(bytes.as_ptr().align_offset(HUGE_PAGE)..) {
+        let length = aligned.len() / HUGE_PAGE * HUGE_PAGE;
+        // SAFETY: the range lies inside `bytes`, and this advice changes neither contents nor access.
+        unsafe { libc::madvise(aligned.as_mut_ptr().cast(), length, libc::MADV_HUGEPAGE) };
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+fn prefer_huge_pages(_: &mut [u8]) {}
 
 /// Runs `$body` with `$values` bound to the vector inside a [`Voxels`], whatever its type.
 macro_rules! with_values {
@@ -110,6 +134,16 @@ impl Scan {
         Self::from_array(array.to_owned(), spacing)
     }
 
+    /// One voxel's scaled value, without the rounding to `f32` that [`Field`] does.
+    pub fn exact_value(&self, at: [usize; 3]) -> f64 {
+        let offset = Region::whole(self.grid.shape).offset_of(at);
+        self.scaled(with_values!(&self.voxels, values => values[offset].to_f64()))
+    }
+
+    pub(super) fn scaled(&self, stored: f64) -> f64 {
+        stored * self.slope + self.intercept
+    }
+
     fn fill_scaled<T: Voxel>(&self, values: &[T], region: Region, out: &mut [f32]) {
         let whole = Region::whole(self.grid.shape);
         let width = region.shape()[0];
@@ -119,7 +153,7 @@ impl Scan {
             if unscaled {
                 pairs.for_each(|(out, stored)| *out = stored.to_f32());
             } else {
-                pairs.for_each(|(out, stored)| *out = (stored.to_f64() * self.slope + self.intercept) as f32);
+                pairs.for_each(|(out, stored)| *out = self.scaled(stored.to_f64()) as f32);
             }
         }
     }
