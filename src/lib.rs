@@ -2,6 +2,11 @@
 
 mod error;
 pub mod formats;
+mod host_memory;
+pub mod job;
+pub mod output;
+pub mod segment;
+pub mod solver;
 pub mod volume;
 
 pub use error::{Error, Result};

@@ -22,6 +22,13 @@ impl<T: Copy + Default + Send + Sync> Patch<T> {
         Self { shape, region, values: vec![background; region.len()], background }
     }
 
+    /// Zeros in `region`, whose pages stay untouched until they are written.
+    pub fn zeroed(shape: [usize; 3], region: Region, background: T) -> Self {
+        let mut values = vec![T::default(); region.len()];
+        super::scan::prefer_huge_pages(&mut values);
+        Self { shape, region, values, background }
+    }
+
     /// Makes the slices of `region` in parallel: `fill` gets each one's box and its values.
     pub fn from_slices(
         shape: [usize; 3],
@@ -29,13 +36,13 @@ impl<T: Copy + Default + Send + Sync> Patch<T> {
         background: T,
         fill: impl Fn(Region, &mut [T]) + Sync,
     ) -> Self {
-        let mut values = vec![T::default(); region.len()];
+        let mut patch = Self::zeroed(shape, region, background);
         let [width, height, _] = region.shape();
-        values.par_chunks_mut((width * height).max(1)).enumerate().for_each(|(index, slice)| {
+        patch.values.par_chunks_mut((width * height).max(1)).enumerate().for_each(|(index, slice)| {
             let z = region.start[2] + index;
             fill(region.cut(2, z..z + 1), slice);
         });
-        Self { shape, region, values, background }
+        patch
     }
 
     /// A copy of an array indexed `[z, y, x]`.

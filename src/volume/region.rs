@@ -93,6 +93,18 @@ impl Region {
         self.intersection(part)
     }
 
+    /// Boxes of at most `most` voxels that make up this region, each one contiguous in its memory order.
+    pub fn pieces(self, most: usize) -> impl Iterator<Item = Self> {
+        let shape = self.shape().map(|size| size.max(1));
+        let slice = shape[0] * shape[1];
+        let size = [shape[0].min(most), (most / shape[0]).clamp(1, shape[1]), (most / slice).max(1)];
+        let counts = from_fn(|axis| self.shape()[axis].div_ceil(size[axis]));
+        Self::whole(counts).voxels().map(move |at| {
+            let start: [usize; 3] = from_fn(|axis| self.start[axis] + at[axis] * size[axis]);
+            Self { start, end: from_fn(|axis| (start[axis] + size[axis]).min(self.end[axis])) }
+        })
+    }
+
     /// The first voxel of each row, in memory order.
     pub fn rows(self) -> impl Iterator<Item = [usize; 3]> {
         let Self { start, end } = if self.is_empty() { Self::EMPTY } else { self };

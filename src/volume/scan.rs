@@ -72,17 +72,19 @@ voxel_types!(
 
 /// Page faults at 4 KiB take longer than reading a cached file does.
 #[cfg(target_os = "linux")]
-fn prefer_huge_pages(bytes: &mut [u8]) {
+pub(super) fn prefer_huge_pages<T>(values: &mut [T]) {
     const HUGE_PAGE: usize = 2 << 20;
-    if let Some(aligned) = bytes.get_mut(bytes.as_ptr().align_offset(HUGE_PAGE)..) {
-        let length = aligned.len() / HUGE_PAGE * HUGE_PAGE;
-        // SAFETY: the range lies inside `bytes`, and this advice changes neither contents nor access.
-        unsafe { libc::madvise(aligned.as_mut_ptr().cast(), length, libc::MADV_HUGEPAGE) };
+    let range = values.as_mut_ptr_range();
+    let start = range.start.map_addr(|address| address.next_multiple_of(HUGE_PAGE));
+    let length = range.end.addr().saturating_sub(start.addr()) / HUGE_PAGE * HUGE_PAGE;
+    if length > 0 {
+        // SAFETY: the range lies inside `values`, and this advice changes neither contents nor access.
+        unsafe { libc::madvise(start.cast(), length, libc::MADV_HUGEPAGE) };
     }
 }
 
 #[cfg(not(target_os = "linux"))]
-fn prefer_huge_pages(_: &mut [u8]) {}
+pub(super) fn prefer_huge_pages<T>(_: &mut [T]) {}
 
 /// Runs `$body` with `$values` bound to the vector inside a [`Voxels`], whatever its type.
 macro_rules! with_values {

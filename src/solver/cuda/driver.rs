@@ -1,0 +1,71 @@
+//! Finding a usable GPU without ever panicking, and turning the driver's errors into ours.
+
+use std::sync::Arc;
+
+use cudarc::driver::{CudaContext, DriverError, sys};
+
+use crate::{Error, Result};
+
+/// What the embedded PTX needs: CUDA 12.0, which came with driver 525, and a Volta or later.
+const LEAST_DRIVER: i32 = 12_000;
+const LEAST_CAPABILITY: (i32, i32) = (7, 0);
+
+pub trait Checked<T> {
+    /// Names what was being done when a driver call failed.
+    fn during(self, what: &str) -> Result<T>;
+}
+
+impl<T> Checked<T> for std::result::Result<T, DriverError> {
+    fn during(self, what: &str) -> Result<T> {
+        self.map_err(|error| Error::Gpu(format!("CUDA failed while {what}: {}", describe(error))))
+    }
+}
+
+impl Checked<()> for sys::CUresult {
+    fn during(self, what: &str) -> Result<()> {
+        self.result().during(what)
+    }
+}
+
+pub fn describe(error: DriverError) -> String {
+    error.error_string().map_or_else(|_| format!("error {}", error.0 as u32), |text| text.to_string_lossy().into())
+}
+
+/// How many GPUs the driver shows; an error if that is none.
+pub fn device_count() -> Result<usize> {
+    // SAFETY: this only tries to load the driver's library. Every other call panics without it.
+    if !unsafe { sys::is_culib_present() } {
+        return Err(Error::Gpu("no NVIDIA driver is installed".into()));
+    }
+    let mut version = 0;
+    // SAFETY: the pointer is to a live integer. This call is allowed before the driver is started.
+    unsafe { sys::cuDriverGetVersion(&mut version) }.during("asking for the driver's version")?;
+    if version < LEAST_DRIVER {
+        return Err(Error::Gpu(format!(
+            "the NVIDIA driver is for CUDA {}.{}, and 12.0 (driver 525) or newer is needed",
+            version / 1000,
+            version % 1000 / 10
+        )));
+    }
+    match CudaContext::device_count() {
+        Ok(0) | Err(DriverError(sys::CUresult::CUDA_ERROR_NO_DEVICE)) => {
+            Err(Error::Gpu("the NVIDIA driver finds no GPU".into()))
+        }
+        count => Ok(count.during("starting")? as usize),
+    }
+}
+
+pub fn open(ordinal: usize) -> Result<Arc<CudaContext>> {
+    let count = device_count()?;
+    if ordinal >= count {
+        return Err(Error::Gpu(format!("there is no GPU {ordinal}; the driver shows {count}, numbered from 0")));
+    }
+    let context = CudaContext::new(ordinal).during("making a context on the GPU")?;
+    let (major, minor) = context.compute_capability().during("asking for the GPU's kind")?;
+    if (major, minor) < LEAST_CAPABILITY {
+        return Err(Error::Gpu(format!("the GPU has compute capability {major}.{minor}, and 7.0 or newer is needed")));
+    }
+    // SAFETY: each buffer is only ever used on the one stream of its workspace.
+    unsafe { context.disable_event_tracking() };
+    Ok(context)
+}

@@ -1,0 +1,79 @@
+//! The equation's coefficients, and the time step that they allow.
+
+use std::array::from_fn;
+
+/// phi is clamped to plus or minus this many voxels.
+pub const BAND: f32 = 2.0;
+/// A smaller change of phi is no change. This gives an exact fixed point, so tiles can sleep.
+pub const REST: f32 = 2.5e-4;
+
+/// How the surface moves. Lengths and times are in units of the smallest voxel spacing.
+#[derive(Clone, Copy, Debug)]
+pub struct Motion {
+    /// The weight w in `phi_t = (w kappa - D) |grad phi|`.
+    pub curvature: f64,
+    /// Along x, y and z; the smallest is 1.
+    pub spacing: [f64; 3],
+    /// No finite |D| is greater.
+    pub max_speed: f64,
+    /// Makes this a geodesic active contour, with D as its edge map g in 0 to 1.
+    pub edge: Option<EdgeForces>,
+}
+
+/// The b and a of `phi_t = g (w kappa - b) |grad phi| + a grad g . grad phi`.
+#[derive(Clone, Copy, Debug)]
+pub struct EdgeForces {
+    pub balloon: f64,
+    pub attraction: f64,
+}
+
+/// A [`Motion`] and a time step, as the per-voxel rule takes them. Mirrors `Weights` in `cuda/rule.h`.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, bytemuck::NoUninit)]
+pub struct Weights {
+    pub dt: f32,
+    /// 1 / spacing^2.
+    pub axis: [f32; 3],
+    /// The curvature's weight in the plane of this axis and the next.
+    pub bend: [f32; 3],
+    /// From a central difference of g to the voxels it carries phi in one step.
+    pub pull: [f32; 3],
+    pub balloon: f32,
+}
+
+impl Motion {
+    /// The longest stable step. Where nothing can move, any step will do.
+    pub fn time_step(&self) -> f64 {
+        let mut axis = self.spacing.map(|step| step.powi(-2));
+        axis.sort_by(f64::total_cmp);
+        let sum: f64 = axis.iter().sum();
+        let transport = match self.edge {
+            None => self.max_speed * sum.sqrt(),
+            // g changes by at most a half from voxel to voxel in a central difference.
+            Some(EdgeForces { balloon, attraction }) => balloon.abs() * sum.sqrt() + attraction * sum / 2.0,
+        };
+        let rate = transport + 2.5 * self.curvature * (axis[1] + axis[2]);
+        if rate > 1e-30 { 0.8 / rate } else { 1.0 }
+    }
+
+    /// The rule's coefficients for steps of length `dt`.
+    pub fn weights(&self, dt: f64) -> Weights {
+        let axis = self.spacing.map(|step| 1.0 / (step * step));
+        let edge = self.edge.unwrap_or(EdgeForces { balloon: 0.0, attraction: 0.0 });
+        Weights {
+            dt: dt as f32,
+            axis: axis.map(|weight| weight as f32),
+            bend: from_fn(|a| (self.curvature * std::f64::consts::SQRT_2 * axis[a] * axis[(a + 1) % 3]) as f32),
+            pull: axis.map(|weight| (dt * edge.attraction * weight / 2.0) as f32),
+            balloon: edge.balloon as f32,
+        }
+    }
+}
+
+/// Turns a model's D into the engines': a voxel that is not finite is blocked, and is stored as -0,
+/// so that its neighbours read a speed of 0 without having to ask.
+pub(super) fn mark_blocked(speed: &mut [f32]) {
+    for value in speed {
+        *value = if value.is_finite() { *value + 0.0 } else { -0.0 };
+    }
+}
