@@ -32,6 +32,10 @@ pub enum Error {
     #[error("the GPU kernel faulted ({0}) and its result was discarded; run again, or use --device cpu")]
     KernelFault(String),
 
+    /// The system would not start the threads asked for.
+    #[error("cannot start threads: {0}; ask for fewer with --threads")]
+    Threads(String),
+
     /// An output could not be written.
     #[error("cannot write {}: {source}", path.display())]
     Write { path: PathBuf, source: std::io::Error },

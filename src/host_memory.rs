@@ -3,7 +3,7 @@
 use std::fs::read_to_string;
 use std::path::Path;
 
-use crate::{Error, Result};
+use crate::Error;
 
 /// The least of what the machine has available and what the process's limits leave: its control
 /// groups, as Slurm and containers set them, and `ulimit -v`.
@@ -17,11 +17,6 @@ pub fn free_bytes() -> Option<u64> {
 
 pub fn peak_bytes() -> Option<u64> {
     Some(number_after("/proc/self/status", "VmHWM:")? * 1024)
-}
-
-/// Refuses a job that needs more than is free.
-pub fn require(needed: u64) -> Result<()> {
-    if free_bytes().is_some_and(|free| free < needed) { Err(shortage(needed)) } else { Ok(()) }
 }
 
 pub fn shortage(needed: u64) -> Error {
@@ -39,7 +34,10 @@ fn free_in_control_groups() -> Option<u64> {
         };
         let free_in = |group: &Path| {
             let folder = Path::new(root).join(group);
-            Some(number_after(folder.join(limit), "")?.saturating_sub(number_after(folder.join("memory.stat"), used)?))
+            Some(
+                number_after(folder.join(limit), "")?
+                    .saturating_sub(number_after(folder.join("memory.stat"), used)?),
+            )
         };
         Path::new(group.trim_start_matches('/')).ancestors().filter_map(free_in).min()
     };

@@ -61,7 +61,11 @@ pub struct Solver<'a> {
 
 impl<'a> Solver<'a> {
     pub fn new(engine: Engine) -> Self {
-        Self { engine, on_progress: Box::new(|_| std::ops::ControlFlow::Continue(())), costs: Costs::default() }
+        Self {
+            engine,
+            on_progress: Box::new(|_| std::ops::ControlFlow::Continue(())),
+            costs: Costs::default(),
+        }
     }
 
     /// Has `on_progress` called between rounds of steps. `Break` ends the job with [`Error::Interrupted`].
@@ -89,7 +93,8 @@ impl<'a> Solver<'a> {
             Engine::CudaSweep(gpu) => Box::new(gpu.load(problem, true, &mut self.costs)?),
         };
         let loaded = Instant::now();
-        let (end, stopped_by) = run::run(&mut *front, shape, voxels, plan, &mut self.costs, &mut *self.on_progress)?;
+        let (end, stopped_by) =
+            run::run(&mut *front, shape, voxels, plan, &mut self.costs, &mut *self.on_progress)?;
         let evolved = Instant::now();
         let phi = front.finish(&mut self.costs)?;
         self.costs.upload += loaded - started;

@@ -63,7 +63,9 @@ impl Motion {
         Weights {
             dt: dt as f32,
             axis: axis.map(|weight| weight as f32),
-            bend: from_fn(|a| (self.curvature * std::f64::consts::SQRT_2 * axis[a] * axis[(a + 1) % 3]) as f32),
+            bend: from_fn(|a| {
+                (self.curvature * std::f64::consts::SQRT_2 * axis[a] * axis[(a + 1) % 3]) as f32
+            }),
             pull: axis.map(|weight| (dt * edge.attraction * weight / 2.0) as f32),
             balloon: edge.balloon as f32,
         }

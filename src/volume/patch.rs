@@ -37,11 +37,7 @@ impl<T: Copy + Default + Send + Sync> Patch<T> {
         fill: impl Fn(Region, &mut [T]) + Sync,
     ) -> Self {
         let mut patch = Self::zeroed(shape, region, background);
-        let [width, height, _] = region.shape();
-        patch.values.par_chunks_mut((width * height).max(1)).enumerate().for_each(|(index, slice)| {
-            let z = region.start[2] + index;
-            fill(region.cut(2, z..z + 1), slice);
-        });
+        patch.change_slices(fill);
         patch
     }
 
@@ -59,6 +55,24 @@ impl<T: Copy + Default + Send + Sync> Patch<T> {
             .expect("a region has as many values as its shape")
     }
 
+    /// The same volume with only `region` stored.
+    pub fn restricted_to(self, region: Region) -> Self {
+        if region == self.region {
+            return self;
+        }
+        Self::from_slices(self.shape, region, self.background, |slice, out| self.fill(slice, out))
+    }
+
+    /// Changes the stored slices in parallel: `change` gets each one's box and its values.
+    pub fn change_slices(&mut self, change: impl Fn(Region, &mut [T]) + Sync) {
+        let (region, [width, height, _]) = (self.region, self.region.shape());
+        self.values.par_chunks_mut((width * height).max(1)).enumerate().for_each(|(index, slice)| {
+            let z = region.start[2] + index;
+            change(region.cut(2, z..z + 1), slice);
+        });
+    }
+
+    #[inline]
     pub fn get(&self, at: [usize; 3]) -> T {
         if self.region.contains(at) { self.values[self.region.offset_of(at)] } else { self.background }
     }

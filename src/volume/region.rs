@@ -20,6 +20,7 @@ impl Region {
         Self { start: at, end: at.map(|index| index + 1) }
     }
 
+    #[inline]
     pub fn shape(&self) -> [usize; 3] {
         from_fn(|axis| self.end[axis] - self.start[axis])
     }
@@ -32,11 +33,13 @@ impl Region {
         self.len() == 0
     }
 
+    #[inline]
     pub fn contains(&self, at: [usize; 3]) -> bool {
         (0..3).all(|axis| (self.start[axis]..self.end[axis]).contains(&at[axis]))
     }
 
     /// Where `at` lies among this region's values, x fastest.
+    #[inline]
     pub fn offset_of(&self, at: [usize; 3]) -> usize {
         let [width, height, _] = self.shape();
         ((at[2] - self.start[2]) * height + at[1] - self.start[1]) * width + at[0] - self.start[0]
@@ -86,6 +89,11 @@ impl Region {
         }
     }
 
+    /// The first and the last index along each axis, as users give boxes.
+    pub fn inclusive(&self) -> [[usize; 2]; 3] {
+        from_fn(|axis| [self.start[axis], self.end[axis].saturating_sub(1)])
+    }
+
     /// The part whose index along `axis` is in `range`.
     pub fn cut(&self, axis: usize, range: std::ops::Range<usize>) -> Self {
         let mut part = *self;
@@ -102,6 +110,29 @@ impl Region {
         Self::whole(counts).voxels().map(move |at| {
             let start: [usize; 3] = from_fn(|axis| self.start[axis] + at[axis] * size[axis]);
             Self { start, end: from_fn(|axis| (start[axis] + size[axis]).min(self.end[axis])) }
+        })
+    }
+
+    /// The face neighbours of `at` that lie in this region, each with its offset.
+    #[inline]
+    pub fn neighbours(&self, at: [usize; 3]) -> impl Iterator<Item = ([usize; 3], usize)> + use<> {
+        let ([x, y, z], offset, [width, height, _]) = (at, self.offset_of(at), self.shape());
+        [
+            (x > self.start[0]).then(|| ([x - 1, y, z], offset - 1)),
+            (x + 1 < self.end[0]).then(|| ([x + 1, y, z], offset + 1)),
+            (y > self.start[1]).then(|| ([x, y - 1, z], offset - width)),
+            (y + 1 < self.end[1]).then(|| ([x, y + 1, z], offset + width)),
+            (z > self.start[2]).then(|| ([x, y, z - 1], offset - width * height)),
+            (z + 1 < self.end[2]).then(|| ([x, y, z + 1], offset + width * height)),
+        ]
+        .into_iter()
+        .flatten()
+    }
+
+    /// The layers that bound this region. An axis only one voxel long has none.
+    pub fn faces(self) -> impl Iterator<Item = Self> {
+        (0..3).filter(move |&axis| self.shape()[axis] > 1).flat_map(move |axis| {
+            [self.start[axis], self.end[axis] - 1].map(|index| self.cut(axis, index..index + 1))
         })
     }
 

@@ -34,7 +34,11 @@ macro_rules! on_both_engines {
 use on_both_engines;
 
 fn plan(curvature: f64, until: Until) -> Plan {
-    Plan { motion: Motion { curvature, spacing: [1.0; 3], max_speed: 1.0, edge: None }, until, max_voxels: None }
+    Plan {
+        motion: Motion { curvature, spacing: [1.0; 3], max_speed: 1.0, edge: None },
+        until,
+        max_voxels: None,
+    }
 }
 
 fn evolve(engine: &Engine, phi: &Patch<f32>, speed: &Patch<f32>, plan: &Plan) -> Evolved {
@@ -46,7 +50,9 @@ fn evolve(engine: &Engine, phi: &Patch<f32>, speed: &Patch<f32>, plan: &Plan) ->
 }
 
 fn ball(shape: [usize; 3], centre: [f64; 3], radius: f64) -> Patch<f32> {
-    support::volume(shape, |at| ((support::distance(at, centre, [1.0; 3]) - radius) as f32).clamp(-BAND, BAND))
+    support::volume(shape, |at| {
+        ((support::distance(at, centre, [1.0; 3]) - radius) as f32).clamp(-BAND, BAND)
+    })
 }
 
 fn bits(phi: &Patch<f32>) -> Vec<u32> {

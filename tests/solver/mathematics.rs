@@ -77,8 +77,15 @@ fn walled(wall: f32) -> (Patch<f32>, impl Fn([usize; 3]) -> usize) {
 }
 
 fn a_thin_wall_holds_while_it_is_stronger_than_the_weight(engine: &Engine) {
-    for (strength, curvature, holds) in [(1.0, 0.9, true), (0.5, 0.45, true), (0.2, 0.18, true), (-0.2, 0.18, false)] {
-        let evolved = evolve(engine, &ball([33; 3], [16.0; 3], 6.0), &walled(-strength).0, &plan(curvature, Until::Rest));
+    for (strength, curvature, holds) in
+        [(1.0, 0.9, true), (0.5, 0.45, true), (0.2, 0.18, true), (-0.2, 0.18, false)]
+    {
+        let evolved = evolve(
+            engine,
+            &ball([33; 3], [16.0; 3], 6.0),
+            &walled(-strength).0,
+            &plan(curvature, Until::Rest),
+        );
         assert!(evolved.voxels > 10_000);
         assert_eq!(evolved.phi.get([0; 3]) > 0.0, holds, "strength {strength}, weight {curvature}");
     }
@@ -96,14 +103,23 @@ fn without_curvature_the_result_is_a_flood_fill(engine: &Engine) {
         let (mut filled, mut frontier) = (vec![false; whole.len()], vec![seed]);
         while let Some(at) = frontier.pop() {
             if speed.get(at) > 0.0 && !std::mem::replace(&mut filled[whole.offset_of(at)], true) {
-                let around = [[1, 0, 0], [0, 1, 0], [0, 0, 1]].map(|margin| Region::voxel(at).grown(margin, shape));
+                let around =
+                    [[1, 0, 0], [0, 1, 0], [0, 0, 1]].map(|margin| Region::voxel(at).grown(margin, shape));
                 frontier.extend(around.into_iter().flat_map(Region::voxels));
             }
         }
-        let evolved = evolve(engine, &ball(shape, seed.map(|index| index as f64), 1.5), &speed, &plan(0.0, Until::Rest));
+        let evolved = evolve(
+            engine,
+            &ball(shape, seed.map(|index| index as f64), 1.5),
+            &speed,
+            &plan(0.0, Until::Rest),
+        );
         assert_eq!(evolved.stopped_by, StoppedBy::Rest);
         assert!(evolved.voxels > 1000);
-        assert!(whole.voxels().zip(filled).all(|(at, filled)| (evolved.phi.get(at) < 0.0) == filled), "case {case}");
+        assert!(
+            whole.voxels().zip(filled).all(|(at, filled)| (evolved.phi.get(at) < 0.0) == filled),
+            "case {case}"
+        );
     }
 }
 
@@ -124,7 +140,8 @@ fn n_steps_then_m_equal_n_plus_m(engine: &Engine) {
     let mut random = fastrand::Rng::with_seed(5);
     let speed = volume([50, 41, 37], |_| random.f32() * 1.3 - 0.5);
     let start = ball(speed.shape, [20.0, 20.0, 18.0], 6.0);
-    let after = |phi: &Patch<f32>, steps| evolve(engine, phi, &speed, &plan(0.2, Until::Iterations(steps))).phi;
+    let after =
+        |phi: &Patch<f32>, steps| evolve(engine, phi, &speed, &plan(0.2, Until::Iterations(steps))).phi;
     for (first, second) in [(0, 5), (1, 1), (33, 40), (251, 20)] {
         let whole = bits(&after(&start, first + second));
         assert!(bits(&after(&after(&start, first), second)) == whole && whole != bits(&start));

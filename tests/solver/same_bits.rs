@@ -37,7 +37,8 @@ struct Case {
 /// in a wavy, noisy speed with blocked voxels.
 fn cases() -> impl Iterator<Item = Case> {
     let mut random = fastrand::Rng::with_seed(2);
-    let combinations = SHAPES.into_iter().flat_map(|shape| [0, 1, 2, 37, 90, 253].map(|steps| (shape, steps)));
+    let combinations =
+        SHAPES.into_iter().flat_map(|shape| [0, 1, 2, 37, 90, 253].map(|steps| (shape, steps)));
     combinations.enumerate().map(move |(index, (shape, steps))| {
         let spacing = [[1.0; 3], [1.0, 1.0, 3.0], [1.7, 1.0, 1.2]][random.usize(..3)];
         let edge = (index % 5 == 4).then_some(EdgeForces { balloon: 1.0, attraction: 4.0 });
@@ -47,7 +48,8 @@ fn cases() -> impl Iterator<Item = Case> {
             _ => vec![],
         };
         let whole = volume(shape, |at| {
-            let nearest = centres.iter().map(|&centre| distance(at, centre, spacing) as f32 - 4.5).reduce(f32::min);
+            let nearest =
+                centres.iter().map(|&centre| distance(at, centre, spacing) as f32 - 4.5).reduce(f32::min);
             nearest.unwrap_or(random.f32() * 6.0 - 2.5).clamp(-BAND, BAND)
         });
         let region = whole.bounds_of(|value| value != BAND);
@@ -86,7 +88,12 @@ fn the_cpu_engine_equals_a_plain_sweep_with_the_cuda_rule() {
         let head = [x, y, z, case.steps as i32, case.plan.motion.edge.is_some().into()];
         let weights = case.plan.motion.weights(case.plan.time_step());
         let (phi, speed) = (bits(&case.phi), bits(&case.speed));
-        let parts = [bytemuck::bytes_of(&head), bytemuck::bytes_of(&weights), bytemuck::cast_slice(&phi), bytemuck::cast_slice(&speed)];
+        let parts = [
+            bytemuck::bytes_of(&head),
+            bytemuck::bytes_of(&weights),
+            bytemuck::cast_slice(&phi),
+            bytemuck::cast_slice(&speed),
+        ];
         child.stdin.take().unwrap().write_all(&parts.concat()).unwrap();
         let expected: Vec<u32> = bytemuck::pod_collect_to_vec(&child.wait_with_output().unwrap().stdout);
         assert!(expected.iter().all(|&value| f32::from_bits(value).abs() <= BAND));
@@ -96,7 +103,8 @@ fn the_cpu_engine_equals_a_plain_sweep_with_the_cuda_rule() {
 
 #[test]
 fn simd_levels_and_thread_counts_agree() {
-    let pools = [1, 2, 3, 7].map(|threads| rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap());
+    let pools =
+        [1, 2, 3, 7].map(|threads| rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap());
     for case in cases().filter(|case| case.steps < 200) {
         let expected = case.bits_on(&Engine::Cpu(Default::default()));
         for cpu in simd_levels() {
@@ -142,15 +150,25 @@ fn an_object_past_voxel_two_to_the_32_comes_out_right() {
     let (small, large) = ([64, 64, 64], [2047, 2049, 1056]);
     let origin = std::array::from_fn(|axis| large[axis] - small[axis]);
     let phi = crate::ball(small, [45.0, 44.0, 48.0], 4.0);
-    let speed = volume(small, |at| (22.0 - distance(at, [44.0, 45.0, 46.0], [1.0; 3]) as f32).clamp(-1.0, 1.0));
+    let speed =
+        volume(small, |at| (22.0 - distance(at, [44.0, 45.0, 46.0], [1.0; 3]) as f32).clamp(-1.0, 1.0));
     let plan = crate::plan(0.3, Until::Rest);
     let expected = evolve(&Engine::Cpu(Default::default()), &phi, &speed, &plan);
 
-    let far = |patch: Patch<f32>, background| Patch { shape: large, region: patch.region.shifted(origin), background, ..patch };
+    let far = |patch: Patch<f32>, background| Patch {
+        shape: large,
+        region: patch.region.shifted(origin),
+        background,
+        ..patch
+    };
     assert!(Region::whole(large).offset_of(origin.map(|index| index + 32)) > 1 << 32);
-    let found = Solver::new(Engine::Cuda(GPU.clone())).evolve(far(phi, BAND), &far(speed, -1.0), &plan).unwrap();
+    let found =
+        Solver::new(Engine::Cuda(GPU.clone())).evolve(far(phi, BAND), &far(speed, -1.0), &plan).unwrap();
     GPU.release();
     assert_eq!((found.voxels, found.iterations), (expected.voxels, expected.iterations));
     assert!(found.voxels > 30_000);
-    assert_eq!(found.phi.values_in(Region::whole(small).shifted(origin)), expected.phi.values_in(Region::whole(small)));
+    assert_eq!(
+        found.phi.values_in(Region::whole(small).shifted(origin)),
+        expected.phi.values_in(Region::whole(small))
+    );
 }

@@ -37,7 +37,11 @@ fn a_volume_limit_stops_the_front_just_past_it(engine: &Engine) {
         let evolved = evolve(engine, &ball(SHAPE, CENTRE, 2.0), &volume(SHAPE, |_| 1.0), &plan);
         assert_eq!(evolved.stopped_by, StoppedBy::MaxVolume);
         let radius = |voxels: u64| (voxels as f64 * 0.75 / std::f64::consts::PI).cbrt();
-        assert!(evolved.voxels > most && radius(evolved.voxels) < radius(most) + 0.6, "{} for {most}", evolved.voxels);
+        assert!(
+            evolved.voxels > most && radius(evolved.voxels) < radius(most) + 0.6,
+            "{} for {most}",
+            evolved.voxels
+        );
     }
 }
 

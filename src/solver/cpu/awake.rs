@@ -85,7 +85,7 @@ impl Awake {
                 let own = bits(1) | bits(2) << 16 | bits(3) << 32 | bits(4) << 48;
                 for (dx, word) in [bits(0) << 48, own, bits(5)].into_iter().enumerate() {
                     if word != 0 {
-                        let dy = (row + TILE - 1) / TILE;
+                        let dy = row.div_ceil(TILE);
                         let target = [at[0] + dx, at[1] + dy, at[2] + dz].map(|index| index.wrapping_sub(1));
                         self.wake_row(store, target, (row + TILE - 1) % TILE, word, parity);
                     }
@@ -118,7 +118,10 @@ impl Awake {
         store.make(at);
         if self.make_ahead {
             for margin in [[1, 0, 0], [0, 1, 0], [0, 0, 1]] {
-                Region::voxel(at).grown(margin, store.layout.counts).voxels().for_each(|near| store.make(near));
+                Region::voxel(at)
+                    .grown(margin, store.layout.counts)
+                    .voxels()
+                    .for_each(|near| store.make(near));
             }
         }
     }

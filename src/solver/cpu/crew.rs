@@ -97,7 +97,9 @@ impl Crew {
         let next_in = |range: u64| ((range as u32 as u64) < range >> 32).then_some(range as u32 as usize);
         for owner in (thread..threads).chain(0..thread) {
             let share = &self.shares[owner].0;
-            while let Some(next) = next_in(share.load(Relaxed)).and_then(|_| next_in(share.fetch_add(1, Acquire))) {
+            while let Some(next) =
+                next_in(share.load(Relaxed)).and_then(|_| next_in(share.fetch_add(1, Acquire)))
+            {
                 taken.1 += 1;
                 work(self.items[next].load(Relaxed));
             }

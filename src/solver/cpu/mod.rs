@@ -47,9 +47,9 @@ pub fn simd_levels() -> Vec<Cpu> {
 }
 
 impl Cpu {
-    /// The instruction set in use, such as `Avx2`.
+    /// The instruction set in use, such as `AVX2`.
     pub fn simd_name(&self) -> String {
-        format!("{:?}", self.0).chars().take_while(|&letter| letter != '(').collect()
+        format!("{:?}", self.0).chars().take_while(|&letter| letter != '(').collect::<String>().to_uppercase()
     }
 
     /// The most host memory that an evolution of `shape` takes, its phi before and after included.

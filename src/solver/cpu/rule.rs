@@ -23,7 +23,6 @@ pub struct Star<V> {
 
 /// `twist[a]` is the difference, along the axis after `a`, of the central difference along `a`.
 #[inline(always)]
-#[expect(clippy::needless_range_loop, reason = "reads line for line like its twin")]
 pub fn next_phi<S: Simd, const EDGE: bool>(
     simd: S,
     phi: Star<f32x16<S>>,
@@ -104,7 +103,8 @@ pub fn next_phi<S: Simd, const EDGE: bool>(
     inward = inward.sqrt();
 
     // Twice the upkeep that holds phi near a distance without moving the surface.
-    let steepen = crossing.simd_gt(0.0).select(zero, ramp!(fma!(inward, -8.0 * STEEPEN, 2.0 * STEEPEN * MIN_SLOPE)));
+    let steepen =
+        crossing.simd_gt(0.0).select(zero, ramp!(fma!(inward, -8.0 * STEEPEN, 2.0 * STEEPEN * MIN_SLOPE)));
     let outer = ramp!(fma!(half_depth, 4.0 * RELAX, -2.0 * RELAX));
     let upkeep = fma!(outer, fma!(inward, -4.0, 1.0), steepen);
 

@@ -45,7 +45,8 @@ impl Borders {
             (if axis == 0 { ((1_u32 << count) - 1) * 0x1111 } else { (1 << (TILE * count)) - 1 }) as u16
         };
         Self {
-            has_low: [0, 1].map(|axis| if corner[axis] == 0 { ![FIRST_COLUMN, FIRST_ROW][axis] } else { u16::MAX }),
+            has_low: [0, 1]
+                .map(|axis| if corner[axis] == 0 { ![FIRST_COLUMN, FIRST_ROW][axis] } else { u16::MAX }),
             has_high: [0, 1].map(|axis| lanes_before(axis, shape[axis] - 1)),
             exists: lanes_before(0, shape[0]) & lanes_before(1, shape[1]),
         }
@@ -69,7 +70,11 @@ impl Step<'_> {
 
         // Past the volume's first and last slice, a tile is its own neighbour.
         let own = self.columns(at, 0);
-        let below = if at[2] > 0 && reaches(0) { &self.columns([at[0], at[1], at[2] - 1], layout.depth - 1) } else { &own };
+        let below = if at[2] > 0 && reaches(0) {
+            &self.columns([at[0], at[1], at[2] - 1], layout.depth - 1)
+        } else {
+            &own
+        };
         let above = match (reaches(depth - 1), at[2] + 1 < layout.counts[2]) {
             (true, true) => &self.columns([at[0], at[1], at[2] + 1], 0),
             (true, false) => &self.columns(at, depth - 1),
@@ -85,7 +90,15 @@ impl Step<'_> {
                 if awake == 0 || corner[0] >= layout.shape[0] || corner[1] >= layout.shape[1] {
                     continue;
                 }
-                let column = Column { x, y, depth, own: &own, below, above, borders: Borders::new(corner, layout.shape) };
+                let column = Column {
+                    x,
+                    y,
+                    depth,
+                    own: &own,
+                    below,
+                    above,
+                    borders: Borders::new(corner, layout.shape),
+                };
                 let reach = if column.borders.is_clear() {
                     self.column::<S, EDGE, false>(simd, &column, awake, round)
                 } else {
@@ -137,7 +150,9 @@ impl Step<'_> {
         mut awake: u32,
         round: &mut Round,
     ) -> [[u32; 3]; 3] {
-        let facing = fearless_simd::u32x16::from_fn(simd, |lane| u32::from(FACING_X[lane % 3] & FACING_Y[lane / 3 % 3]));
+        let facing = fearless_simd::u32x16::from_fn(simd, |lane| {
+            u32::from(FACING_X[lane % 3] & FACING_Y[lane / 3 % 3])
+        });
         let mut reach = fearless_simd::u32x16::splat(simd, 0);
         let (from, to) = (self.store.phi[self.parity].first, self.store.phi[1 - self.parity].first);
         round.visited += u64::from(awake.count_ones()) * (TILE * TILE) as u64;
@@ -216,8 +231,16 @@ impl<S: Simd, const BORDER: bool> Around<'_, S, BORDER> {
     fn at(&self, dx: isize, dy: isize, dz: isize) -> f32x16<S> {
         let here = self.along_y(0, dy, dz);
         match dx {
-            -1 => self.or_self(self.along_y(-1, dy, dz).slide_within_blocks::<3>(here), here, self.column.borders.has_low[0]),
-            1 => self.or_self(here.slide_within_blocks::<1>(self.along_y(1, dy, dz)), here, self.column.borders.has_high[0]),
+            -1 => self.or_self(
+                self.along_y(-1, dy, dz).slide_within_blocks::<3>(here),
+                here,
+                self.column.borders.has_low[0],
+            ),
+            1 => self.or_self(
+                here.slide_within_blocks::<1>(self.along_y(1, dy, dz)),
+                here,
+                self.column.borders.has_high[0],
+            ),
             _ => here,
         }
     }
@@ -236,7 +259,11 @@ impl<S: Simd, const BORDER: bool> Around<'_, S, BORDER> {
     /// On the volume's border, a voxel stands in for its missing neighbour.
     #[inline(always)]
     fn or_self(&self, neighbour: f32x16<S>, here: f32x16<S>, has_neighbour: u16) -> f32x16<S> {
-        if BORDER { mask32x16::from_bitmask(self.simd, has_neighbour.into()).select(neighbour, here) } else { neighbour }
+        if BORDER {
+            mask32x16::from_bitmask(self.simd, has_neighbour.into()).select(neighbour, here)
+        } else {
+            neighbour
+        }
     }
 
     #[inline(always)]

@@ -230,6 +230,8 @@ impl<'a> Store<'a> {
     fn write(&self, arena: &Arena<Tile>, slot: usize, write: impl FnOnce(&mut [Tile])) {
         // SAFETY: the arena has a slot for every chunk, and callers pass one that they claimed and have
         // not yet published, so no other thread knows of it.
-        write(unsafe { std::slice::from_raw_parts_mut(arena.first.add(slot), self.layout.tiles_per_chunk()) });
+        write(unsafe {
+            std::slice::from_raw_parts_mut(arena.first.add(slot), self.layout.tiles_per_chunk())
+        });
     }
 }

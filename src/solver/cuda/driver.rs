@@ -28,11 +28,13 @@ impl Checked<()> for sys::CUresult {
 }
 
 pub fn describe(error: DriverError) -> String {
-    error.error_string().map_or_else(|_| format!("error {}", error.0 as u32), |text| text.to_string_lossy().into())
+    error
+        .error_string()
+        .map_or_else(|_| format!("error {}", error.0 as u32), |text| text.to_string_lossy().into())
 }
 
-/// How many GPUs the driver shows; an error if that is none.
-pub fn device_count() -> Result<usize> {
+/// Whether there is a driver that is new enough. Quick, since it does not start it.
+pub fn check() -> Result<()> {
     // SAFETY: this only tries to load the driver's library. Every other call panics without it.
     if !unsafe { sys::is_culib_present() } {
         return Err(Error::Gpu("no NVIDIA driver is installed".into()));
@@ -47,6 +49,12 @@ pub fn device_count() -> Result<usize> {
             version % 1000 / 10
         )));
     }
+    Ok(())
+}
+
+/// How many GPUs the driver shows; an error if that is none.
+pub fn device_count() -> Result<usize> {
+    check()?;
     match CudaContext::device_count() {
         Ok(0) | Err(DriverError(sys::CUresult::CUDA_ERROR_NO_DEVICE)) => {
             Err(Error::Gpu("the NVIDIA driver finds no GPU".into()))
@@ -58,12 +66,16 @@ pub fn device_count() -> Result<usize> {
 pub fn open(ordinal: usize) -> Result<Arc<CudaContext>> {
     let count = device_count()?;
     if ordinal >= count {
-        return Err(Error::Gpu(format!("there is no GPU {ordinal}; the driver shows {count}, numbered from 0")));
+        return Err(Error::Gpu(format!(
+            "there is no GPU {ordinal}; the driver shows {count}, numbered from 0"
+        )));
     }
     let context = CudaContext::new(ordinal).during("making a context on the GPU")?;
     let (major, minor) = context.compute_capability().during("asking for the GPU's kind")?;
     if (major, minor) < LEAST_CAPABILITY {
-        return Err(Error::Gpu(format!("the GPU has compute capability {major}.{minor}, and 7.0 or newer is needed")));
+        return Err(Error::Gpu(format!(
+            "the GPU has compute capability {major}.{minor}, and 7.0 or newer is needed"
+        )));
     }
     // SAFETY: each buffer is only ever used on the one stream of its workspace.
     unsafe { context.disable_event_tracking() };

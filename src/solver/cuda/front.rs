@@ -26,7 +26,12 @@ pub struct CudaFront<'a> {
 }
 
 impl Gpu {
-    pub(in crate::solver) fn load(&self, problem: Problem, sweep: bool, costs: &mut Costs) -> Result<CudaFront<'_>> {
+    pub(in crate::solver) fn load(
+        &self,
+        problem: Problem,
+        sweep: bool,
+        costs: &mut Costs,
+    ) -> Result<CudaFront<'_>> {
         self.unless_spoiled(|| {
             let Problem { phi, speed, weights, edge } = problem;
             let shape = phi.shape;
@@ -122,7 +127,9 @@ impl CudaFront<'_> {
 
 impl Front for CudaFront<'_> {
     fn advance(&mut self, steps: u32) -> Result<Round> {
-        self.gpu.unless_spoiled(|| if self.sweep { self.advance_every_voxel(steps) } else { self.advance_tiles(steps) })
+        self.gpu.unless_spoiled(|| {
+            if self.sweep { self.advance_every_voxel(steps) } else { self.advance_tiles(steps) }
+        })
     }
 
     fn finish(mut self: Box<Self>, costs: &mut Costs) -> Result<Patch<f32>> {
@@ -137,7 +144,8 @@ impl Front for CudaFront<'_> {
             self.complete(unsafe { launch.arg(&self.job).launch(self.rows_launch()) })?;
             let Bounds { start, end } = self.workspace.ledger.read::<Tally>()?.bounds;
             let start = from_fn(|axis| self.shape[axis] - start[axis] as usize);
-            let region = Region { start, end: end.map(|index| index as usize) }.intersection(Region::whole(self.shape));
+            let region = Region { start, end: end.map(|index| index as usize) }
+                .intersection(Region::whole(self.shape));
 
             let buffers = &mut *self.workspace;
             buffers.staging.download(&buffers.phi[self.current], self.shape, region, costs)

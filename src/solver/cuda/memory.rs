@@ -56,7 +56,12 @@ impl Allocation {
         let mut value = T::zeroed();
         // SAFETY: both ranges hold a T, and the copy is over before `value` moves.
         unsafe {
-            sys::cuMemcpyDtoHAsync_v2((&raw mut value).cast(), self.start, size_of::<T>(), self.stream.cu_stream())
+            sys::cuMemcpyDtoHAsync_v2(
+                (&raw mut value).cast(),
+                self.start,
+                size_of::<T>(),
+                self.stream.cu_stream(),
+            )
         }
         .during("reading counters")?;
         self.stream.synchronize().during("reading counters")?;
@@ -91,7 +96,10 @@ impl Pitched {
         Allocation::planned_bytes(pitch_bytes * height as u64 * depth as u64)
     }
 
-    pub fn new(stream: &Arc<CudaStream>, [width, height, depth]: [usize; 3]) -> std::result::Result<Self, DriverError> {
+    pub fn new(
+        stream: &Arc<CudaStream>,
+        [width, height, depth]: [usize; 3],
+    ) -> std::result::Result<Self, DriverError> {
         let (mut start, mut pitch_bytes, rows) = (0, 0, height * depth);
         // SAFETY: the pointers are to live integers.
         unsafe { sys::cuMemAllocPitch_v2(&mut start, &mut pitch_bytes, width * 4, rows, 4) }.result()?;
@@ -118,7 +126,8 @@ impl Pitched {
         let Allocation { start, stream, .. } = &self.allocation;
         let floats = self.pitch_bytes / 4 * shape[1] * shape[2];
         // SAFETY: the rows lie in this allocation.
-        unsafe { sys::cuMemsetD32Async(*start, value.to_bits(), floats, stream.cu_stream()) }.during("filling phi")
+        unsafe { sys::cuMemsetD32Async(*start, value.to_bits(), floats, stream.cu_stream()) }
+            .during("filling phi")
     }
 
     /// Queues a copy of `values` to `region` of a volume of `shape`.
@@ -127,7 +136,8 @@ impl Pitched {
     /// `values` must stay as it is until the stream has done the copy.
     pub unsafe fn upload(&self, shape: [usize; 3], region: Region, values: &[f32]) -> Result<()> {
         // SAFETY: the host side is only read.
-        unsafe { self.copy(shape, region, values.as_ptr().cast_mut(), values.len(), true) }.during("uploading")
+        unsafe { self.copy(shape, region, values.as_ptr().cast_mut(), values.len(), true) }
+            .during("uploading")
     }
 
     /// Queues a copy of `region` of a volume of `shape` to `values`.
@@ -139,9 +149,20 @@ impl Pitched {
         unsafe { self.copy(shape, region, values.as_mut_ptr(), values.len(), false) }.during("downloading")
     }
 
-    unsafe fn copy(&self, shape: [usize; 3], region: Region, host: *mut f32, floats: usize, up: bool) -> sys::CUresult {
+    unsafe fn copy(
+        &self,
+        shape: [usize; 3],
+        region: Region,
+        host: *mut f32,
+        floats: usize,
+        up: bool,
+    ) -> sys::CUresult {
         use sys::CUmemorytype::{CU_MEMORYTYPE_DEVICE, CU_MEMORYTYPE_HOST};
-        assert!(self.holds(shape) && region.intersection(Region::whole(shape)) == region && region.len() <= floats);
+        assert!(
+            self.holds(shape)
+                && region.intersection(Region::whole(shape)) == region
+                && region.len() <= floats
+        );
         let ([x, y, z], [width, height, depth]) = (region.start, region.shape());
         let start = self.allocation.start + ((z * shape[1] + y) * self.pitch_bytes + x * 4) as u64;
         let device = (CU_MEMORYTYPE_DEVICE, self.pitch_bytes, shape[1]);

@@ -45,6 +45,16 @@ pub struct Gpu {
 }
 
 impl Gpu {
+    /// Says why, if the driver is missing or too old. This takes a hundredth of the time that starting it does.
+    pub fn check_driver() -> Result<()> {
+        driver::check()
+    }
+
+    /// The device memory that a volume of `shape` needs, to within a few pages on any GPU.
+    pub fn planned_bytes(shape: [usize; 3]) -> u64 {
+        workspace::Workspace::planned_bytes(shape, 1)
+    }
+
     /// How many GPUs there are, or why there is none.
     pub fn count() -> Result<usize> {
         driver::device_count()
@@ -71,7 +81,9 @@ impl Gpu {
         let warps = (threads as u32 / 32).min(shared_bytes / SHARED_BYTES_PER_WARP);
         for kernel in [&kernels.evolvephi, &kernels.evolvephi_edge] {
             let attribute = CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
-            kernel.set_attribute(attribute, (warps * SHARED_BYTES_PER_WARP) as i32).during("sizing shared memory")?;
+            kernel
+                .set_attribute(attribute, (warps * SHARED_BYTES_PER_WARP) as i32)
+                .during("sizing shared memory")?;
         }
         let name = context.name().during("asking for the GPU's name")?;
         Ok(Arc::new(Self { pool: Pool::default(), kernels, context, name, blocks, warps }))

@@ -41,7 +41,8 @@ impl Staging {
         let context = stream.context();
         let stage = || -> Result<Stage> {
             // SAFETY: any bits are a float. Flags 0, since write-combined memory is slow to read.
-            let values = unsafe { context.alloc_pinned_with_flags(STAGE_FLOATS, 0) }.during("pinning memory")?;
+            let values =
+                unsafe { context.alloc_pinned_with_flags(STAGE_FLOATS, 0) }.during("pinning memory")?;
             Ok(Stage { values, copied: context.new_event(None).during("making an event")? })
         };
         Ok(Self { stream: stream.clone(), stages: [stage()?, stage()?] })
@@ -79,7 +80,13 @@ impl Staging {
     }
 
     /// The phi of `shape` in `source`, which is `BAND` outside `region`.
-    pub fn download(&mut self, source: &Pitched, shape: [usize; 3], region: Region, costs: &mut Costs) -> Result<Patch<f32>> {
+    pub fn download(
+        &mut self,
+        source: &Pitched,
+        shape: [usize; 3],
+        region: Region,
+        costs: &mut Costs,
+    ) -> Result<Patch<f32>> {
         let mut phi = Patch::zeroed(shape, region, BAND);
         let pieces: Vec<_> = region.pieces(STAGE_FLOATS).collect();
         let mut rest = &mut phi.values[..];

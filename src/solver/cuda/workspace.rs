@@ -69,7 +69,11 @@ impl Workspace {
         let (before, total) = gpu.context.mem_get_info().during("asking for free memory")?;
         let allocate = || {
             let volume = || Pitched::new(&stream, shape);
-            Ok(([volume()?, volume()?], volume()?, Allocation::new(&stream, Ledger::new(shape, gpu.blocks).bytes)?))
+            Ok((
+                [volume()?, volume()?],
+                volume()?,
+                Allocation::new(&stream, Ledger::new(shape, gpu.blocks).bytes)?,
+            ))
         };
         let (phi, speed, ledger) = match allocate() {
             // Another process can take the memory at any time.
@@ -91,7 +95,12 @@ impl Workspace {
         let memory = GpuMemory {
             planned_device_bytes: needed,
             device_total_bytes: total as u64,
-            device_free_bytes: FreeBytes { before: before as u64, allocated, evolved: allocated, released: allocated },
+            device_free_bytes: FreeBytes {
+                before: before as u64,
+                allocated,
+                evolved: allocated,
+                released: allocated,
+            },
             buffers,
         };
         Ok(Self { stream, staging, phi, speed, ledger, memory })

@@ -1,0 +1,99 @@
+//! The most host memory that a job can take, worked out from its inputs' headers.
+
+use crate::formats::Source;
+use crate::segment::Settings;
+use crate::solver::Cpu;
+use crate::volume::Region;
+use crate::{Result, host_memory};
+
+/// The program, its threads and the writers' buffers.
+const PROGRAM_BYTES: u64 = 96_000_000;
+/// The driver's own, with its compiler on a first run, and the pinned buffers.
+const CUDA_BYTES: u64 = 300_000_000;
+/// What one thread holds for each voxel of a slice while it draws, measures or meshes it.
+const SLICE_BYTES: u64 = 48;
+
+/// An upper bound on a job's host memory.
+#[derive(Clone, Copy, Debug)]
+pub struct Needs {
+    /// The shape that the solver works on.
+    pub domain: [usize; 3],
+    /// Held throughout.
+    pub kept: u64,
+    /// Held as well while the inputs are read.
+    pub reading: u64,
+    /// Held as well, in bytes a voxel of the domain, once the solver has let go of all but phi.
+    pub afterwards: u64,
+    slice_voxels: u64,
+}
+
+impl Needs {
+    /// For a plain run on the `domain` of `scan`.
+    pub fn new(scan: &Source, domain: Region) -> Self {
+        let [width, height, _] = scan.grid().shape;
+        let slice_voxels = (width * height) as u64;
+        Self {
+            domain: domain.shape(),
+            kept: stored_bytes(scan),
+            reading: scan.scratch_bytes(),
+            afterwards: 0,
+            slice_voxels,
+        }
+    }
+
+    /// Adds a second input, of which `kept_per_voxel` bytes a voxel are kept.
+    pub fn add_input(&mut self, source: &Source, kept_per_voxel: u64) {
+        self.kept += kept_per_voxel * source.grid().voxel_count() as u64;
+        self.reading = self.reading.max(stored_bytes(source) + source.scratch_bytes());
+    }
+
+    /// Adds what a model, labels and leak controls need.
+    pub fn add_features(&mut self, settings: &Settings, has_labels: bool, scan_voxels: u64) {
+        // Each label's surface and the map of their claims.
+        let per_label = if has_labels && settings.model.is_per_label() { 12 } else { 0 };
+        self.kept += (settings.model.extra_bytes_per_voxel() + per_label) * self.domain_voxels();
+        // Depths, owners and a queue; depths and two sets; one set and a stack.
+        let tidying = [(has_labels, 14), (settings.open.is_some(), 7), (settings.fill_holes, 5)];
+        self.afterwards =
+            tidying.into_iter().filter(|(used, _)| *used).map(|(_, bytes)| bytes).max().unwrap_or(0);
+        if settings.limits.max_distance_mm.is_some() {
+            self.kept += scan_voxels;
+            self.reading = self.reading.max(4 * scan_voxels);
+        }
+    }
+
+    /// Refuses a scan that is too large even to read.
+    pub fn require_room_to_read(&self) -> Result<()> {
+        let needed = self.kept + self.reading;
+        if host_memory::free_bytes().is_some_and(|free| free < needed) {
+            Err(host_memory::shortage(needed))
+        } else {
+            Ok(())
+        }
+    }
+
+    pub fn domain_voxels(&self) -> u64 {
+        Region::whole(self.domain).len() as u64
+    }
+
+    /// The job's own bytes, without the program's.
+    pub fn job_bytes(&self, on_gpu: bool) -> u64 {
+        let phi = 4 * self.domain_voxels();
+        let solving = if on_gpu { phi } else { Cpu::planned_bytes(self.domain) };
+        let slices_at_once = rayon::current_num_threads().min(self.domain[2] + 3) as u64;
+        let writing = SLICE_BYTES * self.slice_voxels * slices_at_once;
+        self.kept + self.reading.max(solving).max(phi + writing.max(self.afterwards * self.domain_voxels()))
+    }
+
+    pub fn program_bytes(on_gpu: bool) -> u64 {
+        PROGRAM_BYTES + if on_gpu { CUDA_BYTES } else { 0 }
+    }
+
+    pub fn host_bytes(&self, on_gpu: bool) -> u64 {
+        self.job_bytes(on_gpu) + Self::program_bytes(on_gpu)
+    }
+}
+
+fn stored_bytes(source: &Source) -> u64 {
+    source.grid().voxel_count() as u64 * source.stored().bytes() as u64
+}

@@ -1,0 +1,89 @@
+//! Divides the inside among labels, cutting touching objects at the neck between them.
+//!
+//! This is a watershed of the depth below the surface. Everything is done in voxel order, so the
+//! order of the seeds cannot matter.
+
+use std::collections::VecDeque;
+
+use super::Start;
+use super::distance::distance_from;
+use crate::volume::{Patch, Region};
+
+/// The label of each voxel inside `phi`. `claims` gives the labels that are already certain, apart from the start's.
+pub fn divide(phi: &Patch<f32>, start: &Start, claims: Option<&Patch<u32>>, spacing: [f64; 3]) -> Patch<u32> {
+    let (shape, region) = (phi.shape, phi.bounds_of(|value| value < 0.0).grown([1; 3], phi.shape));
+    // In quarters of the smallest spacing; 0 is outside.
+    let depths = distance_from(shape, region, spacing, |at| phi.get(at) >= 0.0)
+        .map(|depth| (depth * 4.0) as u16)
+        .values;
+    let mut owners = Patch::from_slices(shape, region, 0, |slice, out| {
+        for (at, out) in slice.voxels().zip(out).filter(|(at, _)| phi.get(*at) < 0.0) {
+            let started = start.mask.as_ref().map_or(0, |mask| mask.label_at(at));
+            *out = claims.map(|claims| claims.get(at)).filter(|&claim| claim != 0).unwrap_or(started);
+        }
+    });
+    let mut seeds = start.seeds.clone();
+    seeds.sort_by_key(|seed| seed.label);
+    for seed in seeds {
+        // A seed's own voxel may have ended up outside, as a dark speck in its object.
+        let mut near: Vec<_> = seed.ball(3.0, shape, spacing).filter(|&at| phi.get(at) < 0.0).collect();
+        near.sort_by_key(|at| (0..3).map(|axis| at[axis].abs_diff(seed.voxel()[axis])).sum::<usize>());
+        if let Some(&at) = near.first() {
+            owners.values[region.offset_of(at)] = seed.label;
+        }
+    }
+
+    let mut flood = Flood { region, depths: &depths, owners: &mut owners.values };
+    flood.climb();
+    flood.descend(1);
+    // Pieces that were pinched off go to the nearest label.
+    if depths.iter().zip(&*flood.owners).any(|(&depth, &owner)| depth > 0 && owner == 0) {
+        flood.descend(0);
+    }
+    owners
+}
+
+struct Flood<'a> {
+    region: Region,
+    depths: &'a [u16],
+    owners: &'a mut [u32],
+}
+
+impl Flood<'_> {
+    /// The owned voxels that have an unowned neighbour.
+    fn frontier(&self) -> impl Iterator<Item = usize> {
+        let has_room = |at| self.region.neighbours(at).any(|(_, near)| self.owners[near] == 0);
+        let voxels = self.region.voxels().enumerate();
+        voxels.filter(move |&(offset, at)| self.owners[offset] != 0 && has_room(at)).map(|(offset, _)| offset)
+    }
+
+    /// Takes each label to the deepest place above it, so that a click near an object's edge holds its middle.
+    fn climb(&mut self) {
+        let mut queue: VecDeque<usize> = self.frontier().collect();
+        while let Some(offset) = queue.pop_front() {
+            for (_, near) in self.region.neighbours(self.region.position_of(offset)) {
+                if self.owners[near] == 0 && self.depths[near] > self.depths[offset] {
+                    self.owners[near] = self.owners[offset];
+                    queue.push_back(near);
+                }
+            }
+        }
+    }
+
+    /// Spreads the labels over voxels at least `shallowest` deep, deepest first.
+    fn descend(&mut self, shallowest: u16) {
+        let deepest = self.depths.iter().copied().max().unwrap_or(0);
+        let mut queues = vec![VecDeque::new(); usize::from(deepest) + 1];
+        self.frontier().for_each(|offset| queues[usize::from(self.depths[offset])].push_back(offset));
+        for level in (0..=deepest).rev() {
+            while let Some(offset) = queues[usize::from(level)].pop_front() {
+                for (_, near) in self.region.neighbours(self.region.position_of(offset)) {
+                    if self.owners[near] == 0 && self.depths[near] >= shallowest {
+                        self.owners[near] = self.owners[offset];
+                        queues[usize::from(self.depths[near].min(level))].push_back(near);
+                    }
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,75 @@
+//! Whether a result can be trusted, and if not, what to try.
+
+use serde::{Deserialize, Serialize};
+
+use crate::solver::StoppedBy;
+use crate::volume::{Patch, Region};
+
+/// `Ok`, or what is wrong with a result.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Status {
+    Ok,
+    /// Nothing is inside, or nothing of one label.
+    Vanished,
+    /// The seeds did not grow.
+    Unmoved,
+    /// The volume limit was hit, or the scan was flooded.
+    Leaked,
+    /// The surface still moved at the default cap on steps.
+    Unsettled,
+}
+
+impl std::fmt::Display for Status {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        self.serialize(out)
+    }
+}
+
+/// A status, with its cause and what to try unless it is `Ok`.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Verdict {
+    pub status: Status,
+    pub advice: Option<String>,
+}
+
+const AGAINST_LEAKS: &str =
+    "narrow the window, raise --curvature, or fence the leak with --exclude, --box or --max-distance";
+
+impl Verdict {
+    pub const OK: Self = Self { status: Status::Ok, advice: None };
+
+    pub(super) fn vanished(what: &str, remedy: &str) -> Self {
+        Self { status: Status::Vanished, advice: Some(format!("{what} vanished; {remedy}")) }
+    }
+
+    pub(super) fn unmoved(seeds: &str) -> Self {
+        let advice =
+            format!("{seeds} did not grow; widen the window, lower --curvature, or give a smaller radius");
+        Self { status: Status::Unmoved, advice: Some(advice) }
+    }
+
+    pub(super) fn flooded() -> Self {
+        Self { status: Status::Leaked, advice: Some(format!("the region flooded the scan; {AGAINST_LEAKS}")) }
+    }
+
+    /// What the reason for stopping says by itself.
+    pub(super) fn of_stop(stopped_by: StoppedBy) -> Option<Self> {
+        let (status, advice) = match stopped_by {
+            StoppedBy::MaxVolume => (Status::Leaked, format!("the region passed --max-volume and was stopped; {AGAINST_LEAKS}")),
+            StoppedBy::Cap => (
+                Status::Unsettled,
+                "the surface was still moving at the cap on steps; look for a slow leak, or give more with --iterations".into(),
+            ),
+            StoppedBy::Rest | StoppedBy::Iterations | StoppedBy::Time => return None,
+        };
+        Some(Self { status, advice: Some(advice) })
+    }
+}
+
+/// An object may fill much of a cropped scan, but only a flood also covers most of its border.
+pub(super) fn has_flooded(phi: &Patch<f32>, voxels: u64) -> bool {
+    let whole = Region::whole(phi.shape);
+    let border = || whole.faces().flat_map(Region::voxels);
+    voxels > whole.len() as u64 / 3 && border().filter(|&at| phi.get(at) < 0.0).count() * 2 > border().count()
+}
