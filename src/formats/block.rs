@@ -6,10 +6,10 @@ use std::path::PathBuf;
 use rayon::prelude::*;
 
 use super::bytes::ByteOrder;
-use super::problem::{Parsed, Problem, refuse};
+use super::problem::{Parsed, Problem};
 use super::selection::Samples;
-use super::source::{Source, byte_count};
-use super::stream::{Encoding, open_at, skip};
+use super::source::{Source, byte_count, require_room};
+use super::stream::{Encoding, length_of, open_at, skip};
 use crate::volume::{Grid, VoxelType};
 
 /// Each thread's share at a time: whole huge pages, so that threads seldom wait on the same fault.
@@ -37,9 +37,20 @@ pub(super) struct Block {
 
 impl Block {
     /// The bytes of the whole array.
-    pub fn byte_count(&self, [width, height, depth]: [usize; 3]) -> Parsed<u64> {
+    fn byte_count(&self, [width, height, depth]: [usize; 3]) -> Parsed<u64> {
+        // Alone first, so that a message shows the sizes that the user knows.
         byte_count(&[width, height, depth], self.stored.bytes())?;
         byte_count(&[width, height, depth, self.samples.count, self.volumes], self.stored.bytes())
+    }
+
+    /// Moves the start so that a raw array ends where its file does.
+    pub fn start_from_end(&mut self, shape: [usize; 3]) -> Parsed<()> {
+        if self.encoding != Encoding::Raw {
+            return Err(Problem::damaged("it asks to skip -1 bytes of data that is not raw"));
+        }
+        let length = length_of(&self.path).map_err(|problem| self.blame(problem))?;
+        self.start = length.saturating_sub(self.byte_count(shape)?).max(self.start);
+        Ok(())
     }
 
     pub fn into_source(self, format_name: &'static str, grid: Grid) -> Parsed<Source> {
@@ -56,20 +67,15 @@ impl Block {
         Ok(source)
     }
 
-    fn blame(&self, problem: Problem) -> Problem {
+    /// Names the data file in a problem, unless the user named that file.
+    pub fn blame(&self, problem: Problem) -> Problem {
         if self.detached { problem.in_file(&self.path) } else { problem }
     }
 
     fn check_length(&self, bytes: u64) -> Parsed<()> {
-        let length = self.path.metadata()?.len();
-        let room = length.saturating_sub(self.start).saturating_mul(self.encoding.greatest_ratio());
-        if bytes > room.saturating_sub(self.skip) {
-            refuse!(
-                "the file is cut short or its header is wrong: its {length} bytes cannot hold \
-                 the {bytes} bytes of voxels that are claimed; copy or export it again"
-            );
-        }
-        Ok(())
+        let room =
+            length_of(&self.path)?.saturating_sub(self.start).saturating_mul(self.encoding.greatest_ratio());
+        require_room(bytes, room.saturating_sub(self.skip))
     }
 
     fn decode(&self, out: &mut [u8]) -> Parsed<()> {

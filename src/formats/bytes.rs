@@ -16,12 +16,22 @@ impl ByteOrder {
         number
     }
 
+    /// The unsigned number that fills `bytes`, of which there are at most eight.
+    pub fn unsigned(self, bytes: &[u8]) -> u64 {
+        let append = |number: u64, &byte: &u8| number << 8 | u64::from(byte);
+        match self {
+            Self::Little => bytes.iter().rfold(0, append),
+            Self::Big => bytes.iter().fold(0, append),
+        }
+    }
+
     /// Puts numbers of `size` bytes into this machine's order.
     pub fn make_native(self, bytes: &mut [u8], size: usize) {
         match (self, size) {
             (Self::Big, 2) => swap(bytes, |word| u16::from_be_bytes(word).to_le_bytes()),
             (Self::Big, 4) => swap(bytes, |word| u32::from_be_bytes(word).to_le_bytes()),
             (Self::Big, 8) => swap(bytes, |word| u64::from_be_bytes(word).to_le_bytes()),
+            (Self::Big, 3..) => bytes.chunks_exact_mut(size).for_each(<[u8]>::reverse),
             _ => {}
         }
     }

@@ -3,18 +3,20 @@
 use std::collections::HashMap;
 use std::io::{self, BufWriter, Write};
 
-use flate2::{Compress, Compression, Crc, FlushCompress};
+use flate2::Crc;
 use rayon::prelude::*;
+use sirocco::Format;
+use sirocco::deflate::{Encoder, Flush, Level, compress_bound};
 
 use crate::volume::{Field, Region, Voxel};
 
 const PIECE_BYTES: usize = 256 << 10;
 /// Pieces in memory at once.
 const BATCH: usize = 64;
-/// Level 1 compresses masks badly, and those above 2 gain little for their time.
-const QUICK: Compression = Compression::new(2);
+/// Higher levels gain little for their time.
+const QUICK: Level = Level::FASTEST;
 /// For the background, which is compressed once and written many times.
-const TIGHT: Compression = Compression::new(6);
+const TIGHT: Level = Level::DEFAULT;
 
 /// How many whole rows of `width` voxels make one piece.
 pub(super) fn rows_per_piece<T>(width: usize) -> usize {
@@ -34,7 +36,7 @@ pub(super) fn pieces(shape: [usize; 3], rows: usize, slices: usize) -> impl Iter
 pub(super) fn encode_pieces<T: Voxel, E: Send>(
     values: &dyn Field<T>,
     mut pieces: impl Iterator<Item = Region>,
-    encode: impl Fn(&[u8], Compression) -> io::Result<E> + Sync,
+    encode: impl Fn(&[u8], Level) -> E + Sync,
     mut emit: impl FnMut(&E) -> io::Result<()>,
 ) -> io::Result<()> {
     let support = values.support();
@@ -51,11 +53,11 @@ pub(super) fn encode_pieces<T: Voxel, E: Send>(
         let mut encoded = encoded.collect::<Vec<_>>().into_iter();
         for piece in batch {
             if !is_background(&piece) {
-                emit(&encoded.next().expect("each busy piece was encoded")?)?;
+                emit(&encoded.next().expect("each busy piece was encoded"))?;
             } else if let Some(background) = backgrounds.get(&piece.len()) {
                 emit(background)?;
             } else {
-                let background = encode_piece(piece, TIGHT)?;
+                let background = encode_piece(piece, TIGHT);
                 emit(backgrounds.entry(piece.len()).or_insert(background))?;
             }
         }
@@ -74,7 +76,7 @@ pub(super) fn write_gzip<T: Voxel>(out: impl Write, header: &[u8], values: &dyn 
         checksum.combine(part);
         out.write_all(blocks)
     };
-    emit(&deflate_blocks(header, QUICK)?)?;
+    emit(&deflate_blocks(header, QUICK))?;
     let shape = values.shape();
     let rows = rows_per_piece::<T>(shape[0]);
     encode_pieces(values, pieces(shape, rows, (rows / shape[1]).max(1)), deflate_blocks, emit)?;
@@ -87,17 +89,12 @@ pub(super) fn write_gzip<T: Voxel>(out: impl Write, header: &[u8], values: &dyn 
 }
 
 /// Deflate blocks that end on a byte and refer to nothing before them, so they can be strung together.
-fn deflate_blocks(bytes: &[u8], level: Compression) -> io::Result<(Vec<u8>, Crc)> {
+fn deflate_blocks(bytes: &[u8], level: Level) -> (Vec<u8>, Crc) {
+    const FLUSH_BYTES: usize = 16;
     let mut checksum = Crc::new();
     checksum.update(bytes);
-    Ok((deflate(Compress::new(level, false), bytes, FlushCompress::Sync)?, checksum))
-}
-
-pub(super) fn deflate(mut encoder: Compress, bytes: &[u8], ending: FlushCompress) -> io::Result<Vec<u8>> {
-    // Deflate's worst case is 9 bits a byte, so one call always finishes.
-    let mut encoded = Vec::with_capacity(bytes.len() + bytes.len() / 8 + 256);
-    encoder.compress_vec(bytes, &mut encoded, ending)?;
-    assert!(encoder.total_in() == bytes.len() as u64 && encoded.len() < encoded.capacity());
-    encoded.shrink_to_fit();
-    Ok(encoded)
+    let mut room = vec![0; compress_bound(Format::Deflate, bytes.len()) + FLUSH_BYTES];
+    let progress = Encoder::new(Format::Deflate, level).compress(bytes, &mut room, Flush::Sync);
+    assert!(!progress.full, "the bound leaves room for all blocks");
+    (progress.output.to_vec(), checksum)
 }

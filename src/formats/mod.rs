@@ -1,21 +1,33 @@
 //! Bytes to volumes and back.
 //!
 //! [`open`] reads headers only and gives a [`Source`], from which memory can be planned before
-//! [`Source::read`] decodes the voxels. [`write`] streams any [`Field`] to a file.
+//! [`Source::read`] decodes the voxels. [`write()`] streams any [`Field`] to a file.
 
 mod align;
 mod block;
 mod bytes;
+mod codec;
 mod compress;
 mod detect;
+mod dicom;
+mod fields;
+mod folder;
+mod metaimage;
 mod nifti;
+mod nrrd;
+mod numbering;
+mod picture;
 mod problem;
 mod seeds;
 mod selection;
 mod slicer;
+mod slices;
 mod source;
 mod stream;
 pub(crate) mod table;
+mod text_voxels;
+mod tiff;
+mod units;
 
 use std::fs::File;
 use std::io;
@@ -77,6 +89,7 @@ pub fn write<T: Voxel>(
     }
     match format {
         Format::Nifti => nifti::write(out, grid, values, description),
-        Format::Tiff | Format::Nrrd => invalid("only NIfTI is written yet; use --format nifti"),
+        Format::Tiff => tiff::write(out, grid, values, description),
+        Format::Nrrd => nrrd::write(out, grid, values, description),
     }
 }

@@ -33,6 +33,11 @@ impl Problem {
     pub fn in_file(self, path: &Path) -> Self {
         Self(format!("{}: {}", name_of(path), self.0))
     }
+
+    /// Like [`Problem::in_file`], unless that is the file that the user named and the message starts with.
+    pub fn unless_named(self, path: &Path, named_path: &Path) -> Self {
+        if path == named_path { self } else { self.in_file(path) }
+    }
 }
 
 impl From<io::Error> for Problem {
@@ -53,4 +58,15 @@ pub(super) fn about<T>(path: &Path, work: impl FnOnce() -> Parsed<T>) -> Result<
 /// A path's last part.
 pub(super) fn name_of(path: &Path) -> String {
     path.file_name().unwrap_or(path.as_os_str()).to_string_lossy().into_owned()
+}
+
+/// Items for a message. A long list is cut off.
+pub(super) fn listed(items: impl Iterator<Item = impl ToString>) -> String {
+    const MOST: usize = 40;
+    let mut items: Vec<String> = items.map(|item| item.to_string()).collect();
+    if items.len() > MOST {
+        let rest = items.split_off(MOST).len();
+        items.push(format!("and {rest} more"));
+    }
+    items.join(", ")
 }

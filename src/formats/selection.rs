@@ -1,6 +1,7 @@
 //! Which of the volumes in an input to read.
 
 use super::problem::{Parsed, refuse};
+use super::stream::resize;
 
 /// The user's choices. One that the input needs and that is missing is an error listing the options.
 #[derive(Clone, Debug, Default)]
@@ -17,18 +18,18 @@ pub struct Selection {
 
 impl Selection {
     pub(super) fn frame_among(&self, count: usize) -> Parsed<usize> {
-        choose("frame", self.frame, count)
+        choose(["frame", "frames"], self.frame, count)
     }
 
     pub(super) fn channel_among(&self, count: usize) -> Parsed<usize> {
-        choose("channel", self.channel, count)
+        choose(["channel", "channels"], self.channel, count)
     }
 
     /// Picks among the `count` samples of a pixel. The first `colours` of them may turn out to be
     /// one grey, and any after those are then alpha. With no `colours`, all are channels.
     pub(super) fn sample_among(&self, count: usize, colours: usize) -> Parsed<Samples> {
         Ok(match self.channel {
-            None if colours > 0 => Samples { count, chosen: 0, equal: colours.min(count) },
+            None if colours > 0 && count > 0 => Samples { count, chosen: 0, equal: colours.min(count) },
             _ => Samples { count, chosen: self.channel_among(count)?, equal: 1 },
         })
     }
@@ -41,11 +42,12 @@ impl Selection {
     }
 }
 
-fn choose(what: &str, choice: Option<usize>, count: usize) -> Parsed<usize> {
+/// One of `count` things, which the flag `--what` picks by index.
+pub(super) fn choose([what, plural]: [&str; 2], choice: Option<usize>, count: usize) -> Parsed<usize> {
     let last = count.saturating_sub(1);
     match choice {
         None if count == 1 => Ok(0),
-        None => refuse!("holds {count} {what}s; choose one with --{what}, from 0 to {last}"),
+        None => refuse!("holds {count} {plural}; choose one with --{what}, from 0 to {last}"),
         Some(index) if index < count => Ok(index),
         Some(index) if count == 1 => refuse!("holds one {what} only; leave out --{what} {index}"),
         Some(index) => refuse!("has no {what} {index}; choose --{what} from 0 to {last}"),
@@ -77,6 +79,22 @@ impl Samples {
             _ => self.take_sized::<8>(pixels, out),
         };
         self.require_grey(grey)
+    }
+
+    /// Like [`Samples::take`] on the pixels that `decode` gives. A lone sample is decoded straight into `out`.
+    pub fn take_from(
+        self,
+        size: usize,
+        out: &mut [u8],
+        decode: impl FnOnce(&mut [u8]) -> Parsed<()>,
+    ) -> Parsed<()> {
+        if self.count == 1 {
+            return decode(out);
+        }
+        let mut pixels = Vec::new();
+        resize(&mut pixels, out.len() * self.count)?;
+        decode(&mut pixels)?;
+        self.take(&pixels, size, out)
     }
 
     pub fn require_grey(self, grey: bool) -> Parsed<()> {

@@ -5,8 +5,10 @@ use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 
 use super::align::Turn;
+use super::fields::joined;
 use super::problem::{Parsed, Problem, about, refuse};
 use super::{Selection, detect};
+use crate::host_memory::shortage;
 use crate::volume::{Grid, Scan, VoxelType, Voxels};
 use crate::{Error, Result};
 
@@ -93,7 +95,7 @@ impl Source {
         self.format_name
     }
 
-    /// The text given to [`write`](super::write), if the file carries one.
+    /// The text given to [`write`](super::write()), if the file carries one.
     pub fn description(&self) -> &str {
         &self.description
     }
@@ -134,21 +136,17 @@ impl Source {
 
     /// Decodes the voxels, on the current rayon pool.
     pub fn read(self) -> Result<Scan> {
-        let bytes = self.voxel_bytes();
         let Self { path, turn, decode, stored, grid, slope, intercept, .. } = self;
-        let allocate = || {
-            Voxels::zeroed(stored, grid.voxel_count()).ok_or_else(|| {
-                Problem(format!("claims {bytes} bytes of voxels, which is more memory than can be had"))
-            })
-        };
-        let voxels = about(&path, || {
-            let mut voxels = allocate()?;
-            decode(voxels.bytes_mut())?;
-            let Some(turn) = turn else { return Ok(voxels) };
+        let count = grid.voxel_count();
+        let allocate =
+            || Voxels::zeroed(stored, count).ok_or_else(|| shortage((count * stored.bytes()) as u64));
+        let mut voxels = allocate()?;
+        about(&path, || decode(voxels.bytes_mut()))?;
+        if let Some(turn) = turn {
             let mut turned = allocate()?;
             turn.apply(&voxels, grid.shape, &mut turned);
-            Ok(turned)
-        })?;
+            voxels = turned;
+        }
         Ok(Scan { grid, voxels, slope, intercept })
     }
 
@@ -165,12 +163,23 @@ impl fmt::Debug for Source {
 
 /// The bytes in an array of the claimed `sizes`. After this check, products of them cannot overflow.
 pub(super) fn byte_count(sizes: &[usize], item_bytes: usize) -> Parsed<u64> {
-    let listed = || sizes.iter().map(usize::to_string).collect::<Vec<_>>().join("x");
+    let listed = || joined(sizes, "x");
     match sizes.iter().try_fold(item_bytes as u64, |bytes, &size| bytes.checked_mul(size as u64)) {
         Some(0) => Err(Problem::damaged(format_args!("its size is {}, which holds no voxel", listed()))),
         Some(bytes) if bytes <= MOST_BYTES => Ok(bytes),
         _ => Err(Problem::damaged(format_args!("it claims {} voxels", listed()))),
     }
+}
+
+/// Refuses a header that claims more bytes of voxels than its file has room for, once decoded.
+pub(super) fn require_room(claimed: u64, room: u64) -> Parsed<()> {
+    if claimed > room {
+        refuse!(
+            "the file is cut short or its header is wrong: it claims {claimed} bytes of voxels \
+             and has room for {room} at most; copy or export it again"
+        );
+    }
+    Ok(())
 }
 
 fn is_usable(spacing: [f64; 3]) -> bool {

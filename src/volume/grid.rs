@@ -20,6 +20,18 @@ impl Affine {
         Self(from_fn(|row| [steps[0][row], steps[1][row], steps[2][row], origin[row]]))
     }
 
+    /// For a single slice: the step along z is `thickness` long, and square to those along x and y.
+    pub fn from_plane(steps: [[f64; 3]; 2], thickness: f64, origin: [f64; 3]) -> Self {
+        let normal = Self::from_columns([steps[0], steps[1], [0.0; 3]], origin).slice_normal();
+        Self::from_columns([steps[0], steps[1], normal.map(|part| part * thickness)], origin)
+    }
+
+    /// The unit vector along x cross y.
+    pub fn slice_normal(&self) -> [f64; 3] {
+        let normal: [f64; 3] = from_fn(|row| self.cofactor(row, 2));
+        normal.map(|part| part / length(normal))
+    }
+
     /// Turns an affine into LPS, as DICOM and ITK count, into one into RAS, or back.
     pub fn swap_lps_and_ras(&self) -> Self {
         // Subtracting from 0 avoids negative zeros.
@@ -33,7 +45,7 @@ impl Affine {
 
     /// The length of the step along each axis.
     pub fn step_lengths(&self) -> [f64; 3] {
-        from_fn(|axis| self.column(axis).iter().map(|entry| entry * entry).sum::<f64>().sqrt())
+        from_fn(|axis| length(self.column(axis)))
     }
 
     /// The same directions and origin, with each step multiplied by its factor.
@@ -78,10 +90,18 @@ impl Affine {
         })
     }
 
-    pub(crate) fn cofactor(&self, row: usize, column: usize) -> f64 {
+    fn cofactor(&self, row: usize, column: usize) -> f64 {
         let at = |down: usize, right: usize| self.0[(row + down) % 3][(column + right) % 3];
         at(1, 1) * at(2, 2) - at(1, 2) * at(2, 1)
     }
+}
+
+fn is_positive(spacing: &[f64; 3]) -> bool {
+    spacing.iter().all(|&step| step > 0.0 && step.is_finite())
+}
+
+fn length(vector: [f64; 3]) -> f64 {
+    vector.iter().map(|part| part * part).sum::<f64>().sqrt()
 }
 
 /// A volume's shape, and what its file says of its size and place.
@@ -110,11 +130,17 @@ impl Grid {
         Self { spacing: Some(affine.step_lengths()), affine: Some(affine), ..Self::new(shape) }
     }
 
+    /// A grid from a spacing and an affine of unit steps. A spacing that is not positive stays out
+    /// of the affine, so that [`Grid::with_spacing`] can still put it right.
+    pub(crate) fn spaced(shape: [usize; 3], spacing: [f64; 3], unit_steps: Affine) -> Self {
+        let affine = if is_positive(&spacing) { unit_steps.stretched(spacing) } else { unit_steps };
+        Self { spacing: Some(spacing), affine: Some(affine), ..Self::new(shape) }
+    }
+
     /// The same voxels, directions and origin at another spacing.
     pub fn with_spacing(&self, spacing: [f64; 3]) -> Self {
         let affine = self.affine.map(|affine| {
-            let usable = |old: &[f64; 3]| old.iter().all(|&step| step > 0.0 && step.is_finite());
-            let old = self.spacing.filter(usable).unwrap_or_else(|| affine.step_lengths());
+            let old = self.spacing.filter(is_positive).unwrap_or_else(|| affine.step_lengths());
             affine.stretched(from_fn(|axis| spacing[axis] / old[axis]))
         });
         Self { spacing: Some(spacing), affine, original: Some(Box::new(self.clone())), ..self.clone() }

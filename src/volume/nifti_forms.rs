@@ -123,10 +123,9 @@ impl NiftiForms {
 
 /// The rotation that keeps the x axis and the plane of the slices (Gram-Schmidt), as rows.
 fn rotation_of(affine: Affine) -> [[f64; 3]; 3] {
-    let normal = from_fn(|row| affine.cofactor(row, 2));
-    let x_and_z = Affine::from_columns([affine.column(0), [0.0; 3], normal], [0.0; 3]);
-    let across = from_fn(|row| x_and_z.cofactor(row, 1));
-    let axes = Affine::from_columns([affine.column(0), across, normal], [0.0; 3]);
+    let (along, normal) = (affine.column(0), affine.slice_normal());
+    let across = Affine::from_plane([normal, along], 1.0, [0.0; 3]).column(2);
+    let axes = Affine::from_columns([along, across, normal], [0.0; 3]);
     axes.stretched(axes.step_lengths().map(f64::recip)).0.map(|[x, y, z, _]| [x, y, z])
 }
 

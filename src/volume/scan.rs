@@ -70,6 +70,27 @@ voxel_types!(
     U64 u64 "uint64", I64 i64 "int64", F32 f32 "float32", F64 f64 "float64"
 );
 
+impl VoxelType {
+    /// The narrowest integer type of at least `bits` bits, or else the widest.
+    pub fn integer(bits: usize, signed: bool) -> Self {
+        let types = match bits {
+            ..=8 => [Self::U8, Self::I8],
+            9..=16 => [Self::U16, Self::I16],
+            17..=32 => [Self::U32, Self::I32],
+            _ => [Self::U64, Self::I64],
+        };
+        types[usize::from(signed)]
+    }
+
+    pub fn is_float(self) -> bool {
+        matches!(self, Self::F32 | Self::F64)
+    }
+
+    pub fn is_signed(self) -> bool {
+        !matches!(self, Self::U8 | Self::U16 | Self::U32 | Self::U64)
+    }
+}
+
 /// Page faults at 4 KiB take longer than reading a cached file does.
 #[cfg(target_os = "linux")]
 pub(super) fn prefer_huge_pages<T>(values: &mut [T]) {

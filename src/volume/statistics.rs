@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 
-use super::{Scan, Voxel, VoxelType, with_values};
+use super::{Scan, Voxel, with_values};
 
 const PERCENTS: [u8; 7] = [1, 5, 25, 50, 75, 95, 99];
 /// Fixed, so that the mean's rounding is the same at any thread count.
@@ -47,7 +47,7 @@ impl Scan {
 }
 
 fn finite<T: Voxel>(values: &[T]) -> impl Iterator<Item = T> {
-    values.iter().copied().filter(|value| !is_float::<T>() || value.to_f64().is_finite())
+    values.iter().copied().filter(|value| !T::TYPE.is_float() || value.to_f64().is_finite())
 }
 
 fn finite_sum_and_count<T: Voxel>(values: &[T]) -> (f64, u64) {
@@ -109,17 +109,13 @@ fn from_key<T: Voxel>(key: u64) -> T {
 }
 
 fn flipped_bits<T: Voxel>(negative: bool) -> u64 {
-    match T::TYPE {
-        VoxelType::U8 | VoxelType::U16 | VoxelType::U32 | VoxelType::U64 => 0,
-        _ if is_float::<T>() && negative => u64::MAX >> (64 - bits::<T>()),
-        _ => 1 << (bits::<T>() - 1),
+    if T::TYPE.is_float() && negative {
+        u64::MAX >> (64 - bits::<T>())
+    } else {
+        u64::from(T::TYPE.is_signed()) << (bits::<T>() - 1)
     }
 }
 
 fn bits<T>() -> usize {
     8 * size_of::<T>()
-}
-
-fn is_float<T: Voxel>() -> bool {
-    matches!(T::TYPE, VoxelType::F32 | VoxelType::F64)
 }

@@ -9,7 +9,9 @@ use std::path::{Path, PathBuf};
 use super::block::Block;
 use super::bytes::ByteOrder;
 use super::compress::write_gzip;
+use super::folder::has_ending;
 use super::problem::{Parsed, Problem, name_of, refuse};
+use super::selection::Samples;
 use super::source::byte_count;
 use super::stream::Encoding;
 use super::{Selection, Source};
@@ -38,8 +40,7 @@ pub(super) fn is_header(start: &[u8]) -> bool {
 
 /// Whether this is the .img of a pair, whose bare voxels could look like anything.
 pub(super) fn is_image_of_pair(path: &Path) -> bool {
-    without_gz(path).extension().is_some_and(|ending| ending.eq_ignore_ascii_case("img"))
-        && partner(path, "hdr").is_some()
+    has_ending(&without_gz(path), &["img"]) && partner(path, "hdr").is_some()
 }
 
 pub(super) fn open(path: &Path, selection: &Selection) -> Parsed<Source> {
@@ -65,7 +66,7 @@ pub(super) fn open(path: &Path, selection: &Selection) -> Parsed<Source> {
         skip: voxel_offset(&header)?,
         stored,
         order: header.order,
-        samples: super::selection::Samples::ONE,
+        samples: Samples::ONE,
         volumes: frames * further.iter().product::<usize>(),
         chosen_volume: 0,
     };
@@ -125,8 +126,7 @@ pub(super) fn write<T: Voxel>(
 }
 
 fn without_gz(path: &Path) -> PathBuf {
-    let gzipped = path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("gz"));
-    if gzipped { path.with_extension("") } else { path.into() }
+    if has_ending(path, &["gz"]) { path.with_extension("") } else { path.into() }
 }
 
 /// The other file of a pair. One that is gzipped as `path` is comes first.
