@@ -10,7 +10,7 @@ template <bool EDGE>
 __device__ __forceinline__ void evolve(const Job& job, unsigned steps) {
     // src/solver/cuda/job.rs sizes this: a tile cache, 32 ranked words and a total for each warp.
     extern __shared__ uint2 shared[];
-    unsigned warps = blockDim.x / WARP, warp = threadIdx.x / WARP;
+    unsigned warps = blockDim.x / WARP, warp = __shfl_sync(ALL_LANES, threadIdx.x / WARP, 0);
     unsigned* warp_totals = reinterpret_cast<unsigned*>(shared + blockDim.x);
     float* cache = reinterpret_cast<float*>(warp_totals + warps) + warp * CACHE_FLOATS;
 
@@ -26,10 +26,7 @@ __device__ __forceinline__ void evolve(const Job& job, unsigned steps) {
         unsigned visited_before = visited;
         for (unsigned first_word = 0; first_word < job.words; first_word += blockDim.x) {
             if (first_word > 0) __syncthreads();
-            unsigned own_word = first_word + threadIdx.x;
-            unsigned word = own_word < job.words ? __ldcg(awake + own_word) : 0;
-            if (word) __stcg(awake + own_word, 0u);
-            Ranking ranking(word, shared, warp_totals);
+            Ranking ranking(awake + first_word, min(job.words - first_word, blockDim.x), shared, warp_totals);
             visited += ranking.total;
 
             auto tile_of = [&](unsigned rank) { return dealt(job, first_word * 32 + ranking.find(rank)); };
@@ -38,6 +35,14 @@ __device__ __forceinline__ void evolve(const Job& job, unsigned steps) {
             if (ranking.total * TILE_Z <= warps) {
                 if (warp < ranking.total * TILE_Z) {
                     step_tile<EDGE, 1>(job, from, to, waking, tile_of(warp / TILE_Z), warp % TILE_Z, cache, step, seen);
+                }
+                continue;
+            }
+#endif
+#ifdef HALVES
+            if (ranking.total * 2 <= warps) {
+                if (warp < ranking.total * 2) {
+                    step_tile<EDGE, 2>(job, from, to, waking, tile_of(warp / 2), warp % 2 * 2, cache, step, seen);
                 }
                 continue;
             }

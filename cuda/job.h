@@ -26,10 +26,10 @@ struct Tally {
 struct Job {
     float *from, *to;
     const float* speed;
-    unsigned long long row_floats;  // the pitch of all three volumes, in floats
-    unsigned *awake, *waking;       // a bit a tile, for this step and the next: `words` for each block
-    unsigned long long* flips;      // two bit planes for each 8x4 layer of a tile: side changes, up to 3
+    unsigned *awake, *waking;  // a bit a tile, for this step and the next: `words` for each block
+    unsigned* flips;           // how often voxels changed side, up to 3: a byte a column, four ones then four twos
     Tally* tally;
+    unsigned row_floats, slice_floats;  // the pitch of all three volumes, and a slice of such rows
     int shape[3];
     unsigned words;
     Divisor blocks, tiles_x, tiles_y;

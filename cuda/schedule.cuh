@@ -38,10 +38,12 @@ __device__ __forceinline__ Tile dealt(const Job& job, unsigned deal) {
     return {int(index - row * job.tiles_x.value), int(row - z * job.tiles_y.value), int(z), index};
 }
 
-__device__ __forceinline__ unsigned running_sum(unsigned value, unsigned lane) {
+// The sum of `value` over this lane and those before it; right in the first `lanes` lanes.
+__device__ __forceinline__ unsigned running_sum(unsigned value, unsigned lanes) {
     UNROLLED for (unsigned reach = 1; reach < WARP; reach *= 2) {
+        if (reach >= lanes) break;
         unsigned before = __shfl_up_sync(ALL_LANES, value, reach);
-        if (lane >= reach) value += before;
+        if (threadIdx.x % WARP >= reach) value += before;
     }
     return value;
 }
@@ -52,16 +54,21 @@ struct Ranking {
     uint2* words;  // shared: each word, and how many bits precede it within its warp
     unsigned before_warp, total;
 
-    __device__ __forceinline__ Ranking(unsigned word, uint2* words, unsigned* warp_totals) : words(words) {
-        unsigned lane = threadIdx.x % WARP, count = __popc(word);
-        unsigned through = running_sum(count, lane);
-        words[threadIdx.x] = {word, through - count};
-        if (lane == WARP - 1) warp_totals[threadIdx.x / WARP] = through;
+    // Takes the first `count` words of `awake`, a multiple of 32, and clears them.
+    __device__ __forceinline__ Ranking(unsigned* awake, unsigned count, uint2* words, unsigned* warp_totals)
+        : words(words) {
+        unsigned lane = threadIdx.x % WARP, warps = count / WARP;
+        if (threadIdx.x < count) {
+            unsigned word = __ldcg(awake + threadIdx.x);
+            if (word) __stcg(awake + threadIdx.x, 0u);
+            unsigned through = running_sum(__popc(word), WARP);
+            words[threadIdx.x] = {word, through - __popc(word)};
+            if (lane == WARP - 1) warp_totals[threadIdx.x / WARP] = through;
+        }
         __syncthreads();
-        count = lane < blockDim.x / WARP ? warp_totals[lane] : 0;
-        through = running_sum(count, lane);
-        before_warp = through - count;
-        total = __shfl_sync(ALL_LANES, through, WARP - 1);
+        unsigned own = lane < warps ? warp_totals[lane] : 0, through = running_sum(own, warps);
+        before_warp = lane < warps ? through - own : ~0u;
+        total = __shfl_sync(ALL_LANES, through, warps - 1);
     }
 
     // The position of the set bit of this rank; the whole warp asks together.

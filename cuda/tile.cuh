@@ -13,6 +13,13 @@ struct Seen {
     unsigned last_change, last_fresh_flip;
 };
 
+// Keeps the compiler from taking a 64-bit address apart again, which triples the arithmetic for each access.
+template <class T>
+__device__ __forceinline__ T* settled(T* address) {
+    asm("" : "+l"(address));
+    return address;
+}
+
 // Each of 27 lanes looks after one neighbouring tile, and wakes it if a voxel that it reads has changed.
 __device__ __forceinline__ void wake_neighbours(const Job& job, unsigned* waking, Tile tile, unsigned bottom,
                                                 unsigned any, unsigned top) {
@@ -34,22 +41,27 @@ __device__ __forceinline__ void step_tile(const Job& job, const float* from, flo
     int ring_column = lane < 20 ? lane % 10 - 1 : lane % 2 * (TILE_X + 1) - 1;
     int ring_row = lane < 20 ? lane / 10 * (TILE_Y + 1) - 1 : (lane - 20) / 2 % TILE_Y;
 
-    auto within = [&](int index, int axis) { return max(0, min(index, job.shape[axis] - 1)); };
+    // Past the border, a voxel stands in for its missing neighbour.
+    auto within = [&](int index, int axis) { return unsigned(max(0, min(index, job.shape[axis] - 1))); };
     int x = tile.x * TILE_X, y = tile.y * TILE_Y, z = tile.z * TILE_Z + first_layer;
-    size_t own = within(y + row, 1) * job.row_floats + within(x + column, 0);
-    size_t ring = within(y + ring_row, 1) * job.row_floats + within(x + ring_column, 0);
-    size_t slice_floats = job.row_floats * job.shape[1];
+    unsigned lowest = within(z - 1, 2);
+    auto place = [&](int dx, int dy) {
+        return size_t(lowest * job.shape[1] + within(y + dy, 1)) * job.row_floats + within(x + dx, 0);
+    };
+    size_t own = place(column, row), ring = place(ring_column, ring_row);
+    const float *own_phi = settled(from + own), *own_speed = settled(job.speed + own);
+    const float *ring_phi = settled(from + ring), *ring_speed = settled(job.speed + ring);
 
     float phi[LAYERS + 2], phi_ring[LAYERS + 2], speed[LAYERS + 2], speed_ring[LAYERS + 2];
     UNROLLED for (int layer = 0; layer < LAYERS + 2; layer++) {
-        size_t slice = within(z + layer - 1, 2) * slice_floats;
-        phi[layer] = __ldcg(from + slice + own);
-        phi_ring[layer] = __ldcg(from + slice + ring);
-        speed[layer] = __ldg(job.speed + slice + own);
-        if (layer > 0 && layer <= LAYERS) speed_ring[layer] = __ldg(job.speed + slice + ring);
+        unsigned slice = (within(z + layer - 1, 2) - lowest) * job.slice_floats;
+        phi[layer] = __ldcg(own_phi + slice);
+        phi_ring[layer] = __ldcg(ring_phi + slice);
+        speed[layer] = __ldg(own_speed + slice);
+        if (layer > 0 && layer <= LAYERS) speed_ring[layer] = __ldg(ring_speed + slice);
     }
-    unsigned long long* flips = job.flips + (size_t(tile.index) * TILE_Z + first_layer + lane);
-    unsigned long long flip_counts = lane < LAYERS ? __ldcg(flips) : 0;
+    unsigned* flips = job.flips + (size_t(tile.index) * (WARP / 4) + lane / 4);
+    unsigned flip_counts = __ldcg(flips);
 
     float* own_cache = cache + (row + 1) * CACHE_ROW + column + 1;
     float* ring_cache = cache + (ring_row + 1) * CACHE_ROW + ring_column + 1;
@@ -64,9 +76,7 @@ __device__ __forceinline__ void step_tile(const Job& job, const float* from, flo
     }
     __syncwarp();
 
-    bool in_volume = x + column < job.shape[0] && y + row < job.shape[1];
-    bool changed[LAYERS], any_changed = false;
-    unsigned flipped = 0;
+    float after[LAYERS];
     UNROLLED for (int layer = 0; layer < LAYERS; layer++) {
         auto phi_at = [&](int dx, int dy, int dz) {
             return dx || dy ? own_cache[dy * CACHE_ROW + (layer + 1 + dz) * CACHE_LAYER + dx] : phi[layer + 1 + dz];
@@ -74,28 +84,33 @@ __device__ __forceinline__ void step_tile(const Job& job, const float* from, flo
         auto speed_at = [&](int dx, int dy, int dz) {
             return dx || dy ? own_cache[dy * CACHE_ROW + CACHE_SPEED + layer * CACHE_LAYER + dx] : speed[layer + 1 + dz];
         };
-        float before = phi[layer + 1], after = step_voxel<EDGE>(phi_at, speed_at, job.weights);
-        bool exists = in_volume && z + layer < job.shape[2];
-        if (exists) __stcg(to + (z + layer) * slice_floats + own, after);
-        changed[layer] = exists && after != before;
-        any_changed |= changed[layer];
-
-        bool flip = exists && (after < 0.0f) != (before < 0.0f);
-        if (flip) seen.gained += after < 0.0f ? 1 : -1;
-        unsigned layer_flips = __ballot_sync(ALL_LANES, flip);
-        if (lane == layer) flipped = layer_flips;
+        after[layer] = step_voxel<EDGE>(phi_at, speed_at, job.weights);
     }
 
-    unsigned any = __ballot_sync(ALL_LANES, any_changed);
+    // A bit for each layer. phi is never -0, so its sign bit says which side a voxel is on.
+    int existing = x + column < job.shape[0] && y + row < job.shape[1] ? job.shape[2] - z : 0;
+    float* own_next = settled(to + own + (z - lowest) * job.slice_floats);
+    unsigned changed = 0, was_inside = 0, is_inside = 0;
+    UNROLLED for (int layer = LAYERS - 1; layer >= 0; layer--) {
+        if (layer < existing) __stcg(own_next + layer * job.slice_floats, after[layer]);
+        if (layer < existing && after[layer] != phi[layer + 1]) changed |= 1 << layer;
+        was_inside = __funnelshift_l(__float_as_uint(phi[layer + 1]), was_inside, 1);
+        is_inside = __funnelshift_l(__float_as_uint(after[layer]), is_inside, 1);
+    }
+
+    unsigned any = __ballot_sync(ALL_LANES, changed);
     if (!any) return;
     seen.last_change = step;
-    unsigned bottom = __ballot_sync(ALL_LANES, first_layer == 0 && changed[0]);
-    unsigned top = __ballot_sync(ALL_LANES, first_layer + LAYERS == TILE_Z && changed[LAYERS - 1]);
+    unsigned bottom = __ballot_sync(ALL_LANES, changed << first_layer & 1);
+    unsigned top = __ballot_sync(ALL_LANES, changed << first_layer >> (TILE_Z - 1));
     wake_neighbours(job, waking, tile, bottom, any, top);
 
-    unsigned ones = unsigned(flip_counts), twos = unsigned(flip_counts >> 32);
-    if (unsigned fresh = flipped & ~(ones & twos)) {
-        __stcg(flips, (unsigned long long)(twos ^ (ones & fresh)) << 32 | (ones ^ fresh));
-        seen.last_fresh_flip = step;
+    if (unsigned flipped = (was_inside ^ is_inside) & changed) {
+        seen.gained += __popc(flipped & is_inside) - __popc(flipped & was_inside);
+        unsigned shift = lane % 4 * 8 + first_layer, ones = flip_counts >> shift, twos = ones >> TILE_Z;
+        if (unsigned fresh = flipped & ~(ones & twos)) {
+            atomicXor(flips, (fresh | (ones & fresh) << TILE_Z) << shift);
+            seen.last_fresh_flip = step;
+        }
     }
 }

@@ -106,7 +106,7 @@ pub struct Limiting {
     #[arg(long, value_name = "MASK")]
     pub exclude: Option<PathBuf>,
     /// Work on this box alone, ends included; needs less memory
-    #[arg(long, id = "box", value_name = "X0:X1,Y0:Y1,Z0:Z1", value_parser = values::region, allow_hyphen_values = true)]
+    #[arg(long = "box", value_name = "X0:X1,Y0:Y1,Z0:Z1", value_parser = values::region, allow_hyphen_values = true)]
     pub within: Option<Region>,
     /// Stay this near the seeds or the starting mask
     #[arg(long, value_name = "MM", value_parser = values::positive, allow_hyphen_values = true)]

@@ -75,7 +75,7 @@ impl<'a> Solver<'a> {
 
     /// Evolves `phi`, a distance in voxels within ±[`BAND`] on a background of `BAND`, under `speed`.
     /// A voxel whose speed is not finite is blocked: it stays outside at any curvature weight.
-    pub fn evolve(&mut self, phi: Patch<f32>, speed: &dyn Field<f32>, plan: &Plan) -> Result<Evolved> {
+    pub fn evolve(&mut self, mut phi: Patch<f32>, speed: &dyn Field<f32>, plan: &Plan) -> Result<Evolved> {
         let shape = phi.shape;
         if shape != speed.shape() || shape.contains(&0) || phi.values.len() != phi.region.len() {
             return Err(Error::Usage(format!(
@@ -84,6 +84,11 @@ impl<'a> Solver<'a> {
             )));
         }
         let started = Instant::now();
+        // Adding 0 turns -0 into 0, so that the engines can tell the sides apart by the sign bit.
+        phi.change_slices(|_, values| {
+            values.iter_mut().for_each(|value| *value = value.clamp(-BAND, BAND) + 0.0)
+        });
+        phi.background = BAND;
         let voxels = phi.count(|value| value < 0.0);
         let weights = plan.motion.weights(plan.time_step());
         let problem = Problem { phi, speed, weights, edge: plan.motion.edge.is_some() };

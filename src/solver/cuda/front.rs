@@ -50,6 +50,7 @@ impl Gpu {
                 to: buffers.phi[1].allocation.address(0),
                 speed: buffers.speed.allocation.address(0),
                 row_floats: buffers.speed.row_floats(),
+                slice_floats: buffers.speed.row_floats() * shape[1] as u32,
                 awake: buffers.ledger.address(ledger.awake[0]),
                 waking: buffers.ledger.address(ledger.awake[1]),
                 flips: buffers.ledger.address(ledger.flips),

@@ -63,11 +63,12 @@ pub struct Job {
     pub from: DeviceAddress,
     pub to: DeviceAddress,
     pub speed: DeviceAddress,
-    pub row_floats: u64,
     pub awake: DeviceAddress,
     pub waking: DeviceAddress,
     pub flips: DeviceAddress,
     pub tally: DeviceAddress,
+    pub row_floats: u32,
+    pub slice_floats: u32,
     pub shape: [i32; 3],
     pub words: u32,
     pub blocks: Divisor,
@@ -98,7 +99,7 @@ impl Ledger {
         let words = count.div_ceil(u64::from(blocks) * 32).next_multiple_of(32);
         let set_bytes = words * 4 * u64::from(blocks);
         let flips = TALLY_BYTES + 2 * set_bytes;
-        let bytes = flips + count * TILE[2] as u64 * 8;
+        let bytes = flips + count * (TILE[0] * TILE[1]) as u64;
         Self { tiles, words: words as u32, awake: [TALLY_BYTES, TALLY_BYTES + set_bytes], flips, bytes }
     }
 }

@@ -112,8 +112,8 @@ impl Pitched {
     }
 
     /// The pitch as the kernels take it.
-    pub fn row_floats(&self) -> u64 {
-        self.pitch_bytes() / 4
+    pub fn row_floats(&self) -> u32 {
+        (self.pitch_bytes / 4) as u32
     }
 
     pub fn holds(&self, [width, height, depth]: [usize; 3]) -> bool {

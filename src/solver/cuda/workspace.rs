@@ -16,6 +16,9 @@ use crate::{Error, Result};
 /// In a batch, one job evolves while the others upload and download.
 const MOST_WORKSPACES: usize = 4;
 
+/// The kernel reaches a tile's six slices by 32-bit offsets from a 64-bit address.
+const MOST_SLICE_FLOATS: usize = 1 << 29;
+
 /// One allocation on the device.
 #[derive(Clone, Debug, Serialize)]
 pub struct Buffer {
@@ -64,6 +67,9 @@ impl Workspace {
         if needed > gpu.free_bytes()? {
             return Err(no_room()?);
         }
+        if shape[0].next_multiple_of(1024) * shape[1] > MOST_SLICE_FLOATS {
+            return Err(Error::Gpu("a slice has more voxels than the GPU's limit of 2^29".into()));
+        }
         let stream = gpu.context.new_stream().during("making a stream")?;
         let staging = Staging::new(&stream)?;
         let (before, total) = gpu.context.mem_get_info().during("asking for free memory")?;
@@ -107,7 +113,9 @@ impl Workspace {
     }
 
     fn holds(&self, shape: [usize; 3], blocks: u32) -> bool {
-        self.speed.holds(shape) && Ledger::new(shape, blocks).bytes <= self.ledger.bytes
+        self.speed.holds(shape)
+            && self.speed.row_floats() as usize * shape[1] <= MOST_SLICE_FLOATS
+            && Ledger::new(shape, blocks).bytes <= self.ledger.bytes
     }
 }
 
