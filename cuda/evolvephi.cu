@@ -1,57 +1,79 @@
 // The kernels. cuda/generate_ptx.py turns this file into evolvephi.ptx, which the binary embeds.
+#include "layout.cuh"
 #include "tile.cuh"
 
 #ifndef MAX_THREADS
-#define MAX_THREADS 1024
+#define MAX_THREADS 384
+#endif
+#ifndef NO_PREFETCH
+#define PREFETCH
+#endif
+#ifndef FEW_TILES
+#define FEW_TILES 12
 #endif
 
 // Runs up to `steps` steps in one cooperative launch, visiting only awake tiles.
+//
+// With few tiles awake, a step is all latency. Then tiles are woken a step early, twice as far from each
+// change, so that a block can list its next tiles while it waits at the barrier.
 template <bool EDGE>
 __device__ __forceinline__ void evolve(const Job& job, unsigned steps) {
-    // src/solver/cuda/job.rs sizes this: a tile cache, 32 ranked words and a total for each warp.
-    extern __shared__ uint2 shared[];
-    unsigned warps = blockDim.x / WARP, warp = __shfl_sync(ALL_LANES, threadIdx.x / WARP, 0);
-    unsigned* warp_totals = reinterpret_cast<unsigned*>(shared + blockDim.x);
-    float* cache = reinterpret_cast<float*>(warp_totals + warps) + warp * CACHE_FLOATS;
+    __shared__ Queue queue;
+    __shared__ Barrier barrier;
+    extern __shared__ Cache caches[];
+    const unsigned warp = __shfl_sync(ALL_LANES, threadIdx.x / WARP, 0), half = threadIdx.x / COLUMNS % 2;
+    const Lane lane(job);
 
     Seen seen = {};
-    unsigned visited = 0;
-    for (unsigned step = 1; step <= steps; step++) {
-        bool odd = step % 2;
-        const float* from = odd ? job.from : job.to;
-        float* to = odd ? job.to : job.from;
-        unsigned* awake = (odd ? job.awake : job.waking) + blockIdx.x * job.words;
-        unsigned* waking = odd ? job.waking : job.awake;
+    unsigned visited = 0, set = job.first_set, all_tiles = ~0u;
+    // Whether this step's tiles, and the next one's, have been woken early.
+    bool is_early = false, next_is_early = false;
+    for (unsigned step = 1; step <= steps; step++, set = (set + 1) % 3) {
+        const float* from = step % 2 ? job.from : job.to;
+        float* to = step % 2 ? job.to : job.from;
+        const unsigned* arrivals = job.tally->arrivals + step - 2;
+        if (step > 1 && !is_early) all_tiles = barrier.wait(arrivals);
 
-        unsigned visited_before = visited;
-        for (unsigned first_word = 0; first_word < job.words; first_word += blockDim.x) {
-            if (first_word > 0) __syncthreads();
-            Ranking ranking(awake + first_word, min(job.words - first_word, blockDim.x), shared, warp_totals);
-            visited += ranking.total;
-
-            auto tile_of = [&](unsigned rank) { return dealt(job, first_word * 32 + ranking.find(rank)); };
-#ifndef NO_SPLIT
-            // With warps to spare, only latency counts: give each layer a warp of its own.
-            if (ranking.total * TILE_Z <= warps) {
-                if (warp < ranking.total * TILE_Z) {
-                    step_tile<EDGE, 1>(job, from, to, waking, tile_of(warp / TILE_Z), warp % TILE_Z, cache, step, seen);
+        unsigned first = 0, total;
+        bool wakes_early;
+        do {
+            if (first > 0) __syncthreads();
+            total = queue.fill(job, awake_set(job, set), first, warp);
+            unsigned count = min(total - first, QUEUE_LENGTH), rank = 2 * warp;
+            auto place_of = [&](unsigned rank) { return Place(job, lane, queue.tiles[min(rank + half, count - 1)], rank + half < count); };
+            Place place = Place(job, lane, rank < count ? queue.tiles[min(rank + half, count - 1)] : 0, rank + half < count);
+            if (first == 0 && is_early) all_tiles = barrier.wait(arrivals);
+            wakes_early = all_tiles < FEW_TILES * job.blocks;
+            Waking waking = {next_is_early ? nullptr : awake_set(job, (set + 1) % 3), wakes_early ? awake_set(job, (set + 2) % 3) : nullptr};
+#ifdef PREFETCH
+            if (rank < count) {
+                Fetched next(job, from, place);
+                while (true) {
+                    Fetched fetched = next;
+                    fetched.share(caches[warp]);
+                    rank += blockDim.x / COLUMNS;
+                    Place here = place;
+                    if (rank < count) { place = place_of(rank); next = Fetched(job, from, place); }
+                    step_tile<EDGE>(job, lane, here, fetched, caches[warp], to, waking, step, seen);
+                    if (rank >= count) break;
                 }
-                continue;
+            }
+#else
+            while (rank < count) {
+                Fetched fetched(job, from, place);
+                fetched.share(caches[warp]);
+                step_tile<EDGE>(job, lane, place, fetched, caches[warp], to, waking, step, seen);
+                rank += blockDim.x / COLUMNS;
+                if (rank < count) place = place_of(rank);
             }
 #endif
-#ifdef HALVES
-            if (ranking.total * 2 <= warps) {
-                if (warp < ranking.total * 2) {
-                    step_tile<EDGE, 2>(job, from, to, waking, tile_of(warp / 2), warp % 2 * 2, cache, step, seen);
-                }
-                continue;
-            }
-#endif
-            for (unsigned rank = warp; rank < ranking.total; rank += warps) {
-                step_tile<EDGE, TILE_Z>(job, from, to, waking, tile_of(rank), 0, cache, step, seen);
-            }
-        }
-        if (!meet(job.tally->arrivals + step - 1, visited != visited_before)) break;
+            first += QUEUE_LENGTH;
+        } while (first < total);
+
+        if (all_tiles == 0) break;
+        visited += total;
+        is_early = next_is_early, next_is_early = wakes_early;
+        Barrier::arrive(job.tally->arrivals + step - 1, total);
     }
 
     UNROLLED for (unsigned reach = 1; reach < WARP; reach *= 2) {
@@ -63,7 +85,7 @@ __device__ __forceinline__ void evolve(const Job& job, unsigned steps) {
         atomicMax(&job.tally->last_change, seen.last_change);
         atomicMax(&job.tally->last_fresh_flip, seen.last_fresh_flip);
     }
-    if (threadIdx.x == 0) atomicAdd(&job.tally->visited, (unsigned long long)visited * (TILE_X * TILE_Y * TILE_Z));
+    if (threadIdx.x == 0) atomicAdd(&job.tally->visited, (unsigned long long)visited * (COLUMNS * TILE));
 }
 
 extern "C" __global__ void __launch_bounds__(MAX_THREADS, 1) evolvephi(const Job job, unsigned steps) {
@@ -76,34 +98,13 @@ extern "C" __global__ void __launch_bounds__(MAX_THREADS, 1) evolvephi_edge(cons
 
 // Wakes the tiles that hold the voxels of `box`.
 extern "C" __global__ void wake_box(const Job job, const Box box) {
-    for (int z = box.start[2] / TILE_Z + blockIdx.x; z * TILE_Z < box.end[2]; z += gridDim.x)
-        for (int y = box.start[1] / TILE_Y + threadIdx.y; y * TILE_Y < box.end[1]; y += blockDim.y)
-            for (int x = box.start[0] / TILE_X + threadIdx.x; x * TILE_X < box.end[0]; x += blockDim.x)
-                wake(job, job.awake, x, y, z);
+    for (int z = box.start[2] / TILE + blockIdx.x; z * TILE < box.end[2]; z += gridDim.x)
+        for (int y = box.start[1] / TILE + threadIdx.y; y * TILE < box.end[1]; y += blockDim.y)
+            for (int x = box.start[0] / TILE + threadIdx.x; x * TILE < box.end[0]; x += blockDim.x)
+                wake(awake_set(job, job.first_set), bit_of(job, x + y * job.stride_y.value + z * job.stride_z.value - blockIdx.x));
 }
 
-// Finds the box outside of which phi is BAND, which is all that has to come down. A warp takes a row.
-extern "C" __global__ void find_bounds(const Job job) {
-    int low[3] = {}, high[3] = {};
-    size_t rows = size_t(job.shape[1]) * job.shape[2];
-    for (size_t row = blockIdx.x * blockDim.y + threadIdx.y; row < rows; row += gridDim.x * blockDim.y) {
-        int at[3] = {0, int(row % job.shape[1]), int(row / job.shape[1])};
-        for (at[0] = threadIdx.x; at[0] < job.shape[0]; at[0] += blockDim.x) {
-            if (job.from[row * job.row_floats + at[0]] == BAND) continue;
-            UNROLLED for (int a = 0; a < 3; a++) {
-                low[a] = max(low[a], job.shape[a] - at[a]);
-                high[a] = max(high[a], at[a] + 1);
-            }
-        }
-    }
-    if (high[0] == 0) return;
-    UNROLLED for (int a = 0; a < 3; a++) {
-        atomicMax(&job.tally->bounds.start[a], low[a]);
-        atomicMax(&job.tally->bounds.end[a], high[a]);
-    }
-}
-
-// One step of every voxel, a thread each: what tile skipping is tested and timed against.
+// One step of every voxel of a volume in rows, a thread each: what tile skipping is tested and timed against.
 extern "C" __global__ void sweep(const Job job) {
     int x = blockIdx.x * blockDim.x + threadIdx.x, y = blockIdx.y * blockDim.y + threadIdx.y, z = blockIdx.z;
     if (x >= job.shape[0] || y >= job.shape[1]) return;

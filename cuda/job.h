@@ -1,8 +1,16 @@
 // What the host hands to the kernels and gets back. src/solver/cuda/job.rs mirrors these layouts.
+//
+// A volume comes and goes as pitched rows. While it evolves, the same allocation holds it as tiles of
+// 4x4x4 voxels, each 256 bytes in one piece, so that a tile and its halo span few cache lines:
+//
+//   16 pitched rows:  | tile x = 0 | tile x = 1 | ... | padding |     one for each y and z of tiles
+//   a tile:           | column 0,0 | column 1,0 | ... | column 3,3 |  a column is four floats along z
+//
+// Above the volume's last slice, a column repeats its last voxel.
 #pragma once
 #include "rule.h"
 
-constexpr int TILE_X = 8, TILE_Y = 4, TILE_Z = 4;
+constexpr int TILE = 4, COLUMNS = TILE * TILE;
 constexpr int MAX_ROUND = 250;
 
 // Division by a number known only at run time, as a multiplication and a shift.
@@ -26,12 +34,13 @@ struct Tally {
 struct Job {
     float *from, *to;
     const float* speed;
-    unsigned *awake, *waking;  // a bit a tile, for this step and the next: `words` for each block
-    unsigned* flips;           // how often voxels changed side, up to 3: a byte a column, four ones then four twos
+    unsigned* awake;       // three sets, used in turn, of a bit a tile: `words` for each block
+    unsigned char* flips;  // how often voxels changed side, up to 3: a byte a column, four ones then four twos
     Tally* tally;
-    unsigned row_floats, slice_floats;  // the pitch of all three volumes, and a slice of such rows
-    int shape[3];
-    unsigned words;
-    Divisor blocks, tiles_x, tiles_y;
+    unsigned row_floats;  // the pitch of all three volumes
+    int shape[3], tiles[3];
+    Divisor stride_y, stride_z;  // a tile's number is x + y * stride_y + z * stride_z
+    unsigned blocks, words, words_per_thread;
+    unsigned first_set;  // of awake bits: the one for the launch's first step
     Weights weights;
 };

@@ -10,7 +10,7 @@
 // Saturation is free on the instruction before it, where max would be one more.
 RULE_FUNCTION float ramp(float at_most_one) { return __saturatef(at_most_one); }
 RULE_FUNCTION bool is_blocked(float speed) { return __float_as_uint(speed) == 0x80000000u; }
-#ifdef QUICK_ROOT
+#ifndef SLOW_ROOT
 RULE_FUNCTION float root(float x) {
     float y;
     asm("rsqrt.approx.ftz.f32 %0, %1;" : "=f"(y) : "f"(x));

@@ -1,98 +1,107 @@
 // Which block visits which tile, and how blocks wait for each other.
 //
-// Each tile belongs to one block for good, so waking it is a single fire-and-forget OR into that
-// block's bits: no shared list, and no round trip to memory to claim a place in one.
+// Tile number n belongs to block n % blocks for good, as its tile n / blocks. So waking it is a single
+// fire-and-forget OR into that block's bits: no shared list, and no round trip to claim a place in one.
 #pragma once
 #include "job.h"
 
+#define ROLLED _Pragma("unroll 1")
+
 constexpr unsigned WARP = 32, ALL_LANES = 0xffffffffu;
+constexpr unsigned QUEUE_LENGTH = 2048;
 
-struct Tile {
-    int x, y, z;
-    unsigned index;
-};
-
-__device__ __forceinline__ unsigned quotient(unsigned n, const Divisor& by) {
-    return (__umulhi(n, by.magic) + n) >> by.shift;
+// Where the bit of tile number blockIdx.x + `offset` is within a set. The bit of the same neighbour of
+// this block's tile i is i further on.
+__device__ __forceinline__ unsigned bit_of(const Job& job, int offset) {
+    int number = blockIdx.x + offset, blocks = job.blocks, block = (number % blocks + blocks) % blocks;
+    return block * job.words * 32 + (number - block) / blocks;
 }
 
-// Tiles are dealt out like cards, each deal starting at another block, so that no shape of
-// surface lands on a few blocks. The golden ratio spreads those starts evenly.
-__device__ __forceinline__ unsigned first_block_of(unsigned deal, const Job& job) {
-    return __umulhi(deal * 0x9e3779b9u, job.blocks.value);
+__device__ __forceinline__ unsigned* awake_set(const Job& job, unsigned set) {
+    return job.awake + set * job.blocks * job.words;
 }
 
-__device__ __forceinline__ void wake(const Job& job, unsigned* bits, int x, int y, int z) {
-    unsigned index = (z * job.tiles_y.value + y) * job.tiles_x.value + x;
-    unsigned deal = quotient(index, job.blocks);
-    unsigned block = index - deal * job.blocks.value + first_block_of(deal, job);
-    block = min(block, block - job.blocks.value);
-    atomicOr(bits + (block * job.words + deal / 32), 1u << deal % 32);
-}
+__device__ __forceinline__ void wake(unsigned* set, unsigned bit) { atomicOr(set + bit / 32, 1u << bit % 32); }
 
-// The tile that this block got in `deal`.
-__device__ __forceinline__ Tile dealt(const Job& job, unsigned deal) {
-    unsigned place = blockIdx.x - first_block_of(deal, job);
-    unsigned index = deal * job.blocks.value + min(place, place + job.blocks.value);
-    unsigned row = quotient(index, job.tiles_x), z = quotient(row, job.tiles_y);
-    return {int(index - row * job.tiles_x.value), int(row - z * job.tiles_y.value), int(z), index};
-}
-
-// The sum of `value` over this lane and those before it; right in the first `lanes` lanes.
-__device__ __forceinline__ unsigned running_sum(unsigned value, unsigned lanes) {
+__device__ __forceinline__ unsigned running_sum(unsigned value) {
     UNROLLED for (unsigned reach = 1; reach < WARP; reach *= 2) {
-        if (reach >= lanes) break;
         unsigned before = __shfl_up_sync(ALL_LANES, value, reach);
         if (threadIdx.x % WARP >= reach) value += before;
     }
     return value;
 }
 
-// One word of awake bits from each thread of the block, ranked. Warps take tiles in rank order, so
-// all blocks sweep the volume together and find their halos in the L2 cache.
-struct Ranking {
-    uint2* words;  // shared: each word, and how many bits precede it within its warp
-    unsigned before_warp, total;
+// In shared memory: some of the block's awake tiles, in order. So all blocks sweep the volume
+// together, and find their halos in the L2 cache.
+struct Queue {
+    unsigned total, warp_totals[WARP - 1];
+    unsigned tiles[QUEUE_LENGTH];
 
-    // Takes the first `count` words of `awake`, a multiple of 32, and clears them.
-    __device__ __forceinline__ Ranking(unsigned* awake, unsigned count, uint2* words, unsigned* warp_totals)
-        : words(words) {
-        unsigned lane = threadIdx.x % WARP, warps = count / WARP;
-        if (threadIdx.x < count) {
-            unsigned word = __ldcg(awake + threadIdx.x);
-            if (word) __stcg(awake + threadIdx.x, 0u);
-            unsigned through = running_sum(__popc(word), WARP);
-            words[threadIdx.x] = {word, through - __popc(word)};
-            if (lane == WARP - 1) warp_totals[threadIdx.x / WARP] = through;
+    // Lists the awake tiles from the `first` on, and gives how many there are in all. The call that
+    // lists the last of them puts them all back to sleep. The whole block calls together.
+    __device__ __forceinline__ unsigned fill(const Job& job, unsigned* set, unsigned first, unsigned warp) {
+        unsigned lane = threadIdx.x % WARP, start = threadIdx.x * job.words_per_thread;
+        unsigned end = min(start + job.words_per_thread, job.words), warp_words = WARP * job.words_per_thread;
+        unsigned* words = set + blockIdx.x * job.words;
+        bool has_words = warp * warp_words < job.words, alone = warp_words >= job.words;
+
+        unsigned count = 0, through = 0;
+        if (has_words) {
+            // Two words a load, several in flight. They stay in the L1 cache for the second look below.
+            ROLLED for (unsigned some = start; some < end; some += 8) {
+                unsigned long long bits[4];
+                UNROLLED for (int i = 0; i < 4; i++) bits[i] = some + 2 * i < end ? *(unsigned long long*)(words + some + 2 * i) : 0;
+                UNROLLED for (int i = 0; i < 4; i++) count += __popcll(bits[i]);
+            }
+            through = running_sum(count);
+            if (!alone && lane == WARP - 1) warp_totals[warp] = through;
+        }
+        if (!alone) __syncthreads();
+        if (has_words) {
+            unsigned rank = through - count - first, all = through;
+            if (!alone) {
+                unsigned own = lane * warp_words < job.words ? warp_totals[lane] : 0;
+                all = running_sum(own);
+                rank += __shfl_sync(ALL_LANES, all - own, warp);
+            }
+            all = __shfl_sync(ALL_LANES, all, WARP - 1);
+            if (threadIdx.x == 0) total = all;
+            ROLLED for (unsigned word = start; count && word < end; word++) {
+                unsigned bits = words[word];
+                if (bits && all <= first + QUEUE_LENGTH) words[word] = 0;
+                ROLLED for (; bits; bits &= bits - 1, rank++) {
+                    if (rank < QUEUE_LENGTH) tiles[rank] = word * 32 + __ffs(bits) - 1;
+                }
+            }
         }
         __syncthreads();
-        unsigned own = lane < warps ? warp_totals[lane] : 0, through = running_sum(own, warps);
-        before_warp = lane < warps ? through - own : ~0u;
-        total = __shfl_sync(ALL_LANES, through, warps - 1);
-    }
-
-    // The position of the set bit of this rank; the whole warp asks together.
-    __device__ __forceinline__ unsigned find(unsigned rank) const {
-        unsigned lane = threadIdx.x % WARP;
-        unsigned warp = __popc(__ballot_sync(ALL_LANES, before_warp <= rank)) - 1;
-        rank -= __shfl_sync(ALL_LANES, before_warp, warp);
-        unsigned thread = warp * WARP + __popc(__ballot_sync(ALL_LANES, words[warp * WARP + lane].y <= rank)) - 1;
-        uint2 found = words[thread];
-        unsigned earlier = found.y + __popc(found.x & ((1u << lane) - 1));
-        return thread * 32 + __popc(__ballot_sync(ALL_LANES, earlier <= rank)) - 1;
+        return total;
     }
 };
 
-// Waits for every block, and tells whether any was busy. The launch is cooperative, so all are resident.
-__device__ __forceinline__ bool meet(unsigned* arrivals, bool busy) {
-    constexpr unsigned BUSY = 1u << 16;
-    unsigned seen = 0;
-    __syncthreads();
-    if (threadIdx.x == 0) {
-        asm volatile("red.release.gpu.global.add.u32 [%0], %1;" ::"l"(arrivals), "r"(busy ? BUSY + 1 : 1) : "memory");
-        do {
-            asm volatile("ld.acquire.gpu.global.u32 %0, [%1];" : "=r"(seen) : "l"(arrivals) : "memory");
-        } while (seen % BUSY != gridDim.x);
+// A barrier across the grid, in two halves so that work can go between them. It also adds up the
+// blocks' tiles. The launch is cooperative, so all blocks are resident.
+struct Barrier {
+    static constexpr unsigned ONE_TILE = 1024, MOST_TILES = 4095;
+    unsigned tiles;  // in shared memory
+
+    __device__ __forceinline__ static void arrive(unsigned* arrivals, unsigned own_tiles) {
+        __syncthreads();
+        if (threadIdx.x == blockDim.x - 1) {
+            unsigned share = min(own_tiles, MOST_TILES) * ONE_TILE + 1;
+            asm volatile("red.release.gpu.global.add.u32 [%0], %1;" ::"l"(arrivals), "r"(share) : "memory");
+        }
     }
-    return __syncthreads_or(seen >= BUSY);
-}
+
+    __device__ __forceinline__ unsigned wait(const unsigned* arrivals) {
+        if (threadIdx.x == blockDim.x - 1) {
+            unsigned seen;
+            do {
+                asm volatile("ld.acquire.gpu.global.u32 %0, [%1];" : "=r"(seen) : "l"(arrivals) : "memory");
+            } while (seen % ONE_TILE != gridDim.x);
+            tiles = seen / ONE_TILE;
+        }
+        __syncthreads();
+        return tiles;
+    }
+};

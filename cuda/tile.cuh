@@ -1,16 +1,105 @@
-// One warp's step of one 8x4x4 tile, or of some of its layers. A lane has one column of voxels.
+// One step of one tile by half a warp. A lane has one column of four voxels.
 #pragma once
 #include "schedule.cuh"
 
-// A warp's shared copy of its tile and halo. Each of six rows holds ten floats for each of six layers
-// of phi and four of D; 104 floats a row puts a layer's four rows in different banks.
-constexpr int CACHE_LAYER = TILE_X + 2, CACHE_SPEED = CACHE_LAYER * (TILE_Z + 2), CACHE_ROW = 104;
-constexpr int CACHE_FLOATS = CACHE_ROW * (TILE_Y + 2);
+// A warp's two tiles with their halos, in shared memory, as [y + 1] and then [x + 1]. Two things
+// share each row, which puts the rows that are read together in different banks.
+struct Cache {
+    float4 columns[2][TILE + 2][2][TILE + 2];  // [tile][y][phi or D][x]
+    float2 ends[TILE + 2][2][TILE + 2];        // [y][tile][x]: phi below and above the column
+};
 
 // What a thread has seen since the launch began.
 struct Seen {
     int gained;
     unsigned last_change, last_fresh_flip;
+};
+
+// The columns that a lane fetches, relative to its tile: its own, one beside a face, and a corner's.
+struct Cell {
+    int x, y;
+};
+enum { OWN, FACE, CORNER };
+__device__ __forceinline__ Cell cell_of(int which) {
+    int lane = threadIdx.x % COLUMNS, x = lane % TILE, y = lane / TILE;
+    auto outside = [](int high) { return high % 2 ? TILE : -1; };
+    if (which == OWN) return {x, y};
+    if (which == FACE) return y < 2 ? Cell{outside(y), x} : Cell{x, outside(y)};
+    return {outside(x), outside(x / 2)};
+}
+
+// In floats, from the start of a tile.
+__device__ __forceinline__ int offset_of(const Job& job, Cell cell) {
+    return (cell.y >> 2) * int(COLUMNS * job.row_floats) + ((cell.x >> 2) * COLUMNS + (cell.y & 3) * TILE + (cell.x & 3)) * TILE;
+}
+
+// Of the 27 tiles around and including its own, a lane wakes two: numbers `lane` and `lane + 16`.
+struct Direction {
+    int x, y, z;
+};
+__device__ __forceinline__ Direction direction_of(int turn) {
+    int index = threadIdx.x % COLUMNS + turn * COLUMNS;
+    return {index % 3 - 1, index / 3 % 3 - 1, index / 9 - 1};
+}
+
+// What a lane works out once for all tiles.
+struct Lane {
+    int offsets[3];
+    unsigned bits[2];
+    // For each direction, the lanes whose change wakes it: in the next step, then in the one after.
+    unsigned facing[2];
+
+    __device__ __forceinline__ explicit Lane(const Job& job) {
+        UNROLLED for (int which = 0; which < 3; which++) offsets[which] = offset_of(job, cell_of(which));
+        UNROLLED for (int turn = 0; turn < 2; turn++) {
+            auto [x, y, z] = direction_of(turn);
+            bits[turn] = bit_of(job, x + y * int(job.stride_y.value) + z * int(job.stride_z.value));
+            facing[turn] = (x < 0 ? 0x33331111u : x > 0 ? 0xcccc8888u : ALL_LANES) &
+                           (y < 0 ? 0x00ff000fu : y > 0 ? 0xff00f000u : ALL_LANES);
+            if (x * y * z != 0) facing[turn] &= 0xffff0000u;  // the stencil has no corners
+            if (z > 1) facing[turn] = 0;
+        }
+    }
+};
+
+__device__ __forceinline__ unsigned quotient(unsigned n, const Divisor& by) {
+    return (__umulhi(n, by.magic) + n) >> by.shift;
+}
+
+// Where a lane finds its part of a tile.
+struct Place {
+    unsigned index, number;  // among the block's tiles, and among all
+    size_t start;
+    int offsets[3], below, above;
+    unsigned facing[2];
+    unsigned layers;  // a bit for each of this lane's voxels that is in the volume
+
+    __device__ __forceinline__ Place(const Job& job, const Lane& lane, unsigned index, bool wanted) : index(index) {
+        number = index * job.blocks + blockIdx.x;
+        int z = quotient(number, job.stride_z), in_slab = number - z * job.stride_z.value;
+        int y = quotient(in_slab, job.stride_y), x = in_slab - y * job.stride_y.value;
+        start = size_t(unsigned(z * job.tiles[1] + y)) * (COLUMNS * job.row_floats) + unsigned(x * COLUMNS * TILE);
+        int slab_floats = COLUMNS * job.row_floats * job.tiles[1];
+        below = TILE - 1 - slab_floats, above = slab_floats, layers = wanted ? 0xf : 0;
+        UNROLLED for (int which = 0; which < 3; which++) offsets[which] = lane.offsets[which];
+        UNROLLED for (int turn = 0; turn < 2; turn++) facing[turn] = lane.facing[turn];
+        if (min(x, min(y, z)) > 0 && x + 1 < job.tiles[0] && y + 1 < job.tiles[1] && z + 1 < job.tiles[2]) return;
+
+        // Past the border, a voxel stands in for its missing neighbour.
+        auto within = [&](int first, int step, int axis) { return max(0, min(first * TILE + step, job.shape[axis] - 1)) - first * TILE; };
+        UNROLLED for (int which = 0; which < 3; which++) {
+            Cell cell = cell_of(which);
+            offsets[which] = offset_of(job, {within(x, cell.x, 0), within(y, cell.y, 1)});
+        }
+        if (z == 0) below = 0;
+        if (z + 1 == job.tiles[2]) above = TILE - 1;
+        layers &= offsets[OWN] == lane.offsets[OWN] ? (2 << within(z, TILE - 1, 2)) - 1 : 0;
+        UNROLLED for (int turn = 0; turn < 2; turn++) {
+            Direction to = direction_of(turn);
+            auto missing = [&](unsigned tile, int axis) { return tile >= unsigned(job.tiles[axis]); };
+            if (missing(x + to.x, 0) || missing(y + to.y, 1) || missing(z + to.z, 2)) facing[turn] = 0;
+        }
+    }
 };
 
 // Keeps the compiler from taking a 64-bit address apart again, which triples the arithmetic for each access.
@@ -20,96 +109,99 @@ __device__ __forceinline__ T* settled(T* address) {
     return address;
 }
 
-// Each of 27 lanes looks after one neighbouring tile, and wakes it if a voxel that it reads has changed.
-__device__ __forceinline__ void wake_neighbours(const Job& job, unsigned* waking, Tile tile, unsigned bottom,
-                                                unsigned any, unsigned top) {
-    int lane = threadIdx.x % WARP, dx = lane % 3 - 1, dy = lane / 3 % 3 - 1, dz = lane / 9 - 1;
-    unsigned facing = (dx < 0 ? 0x01010101u : dx > 0 ? 0x80808080u : ALL_LANES) &
-                      (dy < 0 ? 0x000000ffu : dy > 0 ? 0xff000000u : ALL_LANES);
-    if (dz > 1 || dx * dy * dz != 0) facing = 0;
-    unsigned x = tile.x + dx, y = tile.y + dy, z = tile.z + dz;
-    bool exists = x < job.tiles_x.value && y < job.tiles_y.value && z < unsigned(job.shape[2] + TILE_Z - 1) / TILE_Z;
-    if (exists && (facing & (dz < 0 ? bottom : dz > 0 ? top : any))) wake(job, waking, x, y, z);
+// A lane's part of a tile and its halo, on its way from global memory.
+struct Fetched {
+    float4 phi[3], speed[2];
+    float2 phi_ends[2], speed_ends;
+    unsigned flips;
+
+    __device__ __forceinline__ Fetched(const Job& job, const float* from, const Place& place) {
+        const float *phi_tile = settled(from + place.start), *speed_tile = settled(job.speed + place.start);
+        UNROLLED for (int which = 0; which < 3; which++) {
+            const float *phi_column = settled(phi_tile + place.offsets[which]), *speed_column = settled(speed_tile + place.offsets[which]);
+            phi[which] = __ldcg((const float4*)phi_column);
+            if (which == CORNER) continue;
+            speed[which] = __ldcg((const float4*)speed_column);
+            phi_ends[which] = {__ldcg(phi_column + place.below), __ldcg(phi_column + place.above)};
+            if (which == OWN) speed_ends = {__ldcg(speed_column + place.below), __ldcg(speed_column + place.above)};
+        }
+        flips = job.flips[size_t(place.number) * COLUMNS + threadIdx.x % COLUMNS];
+    }
+
+    __device__ __forceinline__ void share(Cache& cache) const {
+        int half = threadIdx.x / COLUMNS % 2;
+        __syncwarp();
+        UNROLLED for (int which = 0; which < 3; which++) {
+            auto [x, y] = cell_of(which);
+            if (which != CORNER || threadIdx.x % COLUMNS < 4) cache.columns[half][y + 1][0][x + 1] = phi[which];
+            if (which == CORNER) continue;
+            cache.columns[half][y + 1][1][x + 1] = speed[which];
+            cache.ends[y + 1][half][x + 1] = phi_ends[which];
+        }
+        __syncwarp();
+    }
+};
+
+// The sets of awake bits to write to, or null: for the next step, and for the one after.
+struct Waking {
+    unsigned *next, *after_next;
+};
+
+// Wakes the tiles that hold a voxel within REACH of one that `changed`, a bit for each layer.
+template <int REACH>
+__device__ __forceinline__ void wake_around(unsigned* set, const Lane& lane, const Place& place, unsigned changed, unsigned any) {
+    constexpr unsigned LOW_LAYERS = (1 << REACH) - 1;
+    unsigned bottom = __ballot_sync(ALL_LANES, changed & LOW_LAYERS);
+    unsigned top = __ballot_sync(ALL_LANES, changed & LOW_LAYERS << (TILE - REACH));
+    UNROLLED for (int turn = 0; turn < 2; turn++) {
+        int z = direction_of(turn).z;
+        unsigned lanes = (turn == 0 ? (z < 0 ? bottom : any) : (z > 0 ? top : any)) >> (threadIdx.x & COLUMNS);
+        if (lanes & (REACH == 1 ? place.facing[turn] & 0xffff : place.facing[turn] >> 16)) wake(set, lane.bits[turn] + place.index);
+    }
 }
 
-template <bool EDGE, int LAYERS>
-__device__ __forceinline__ void step_tile(const Job& job, const float* from, float* to, unsigned* waking, Tile tile,
-                                          int first_layer, float* cache, unsigned step, Seen& seen) {
-    int lane = threadIdx.x % WARP, column = lane % TILE_X, row = lane / TILE_X;
-    // 28 lanes also fetch one voxel each of the ring around a layer.
-    bool on_ring = lane < 28;
-    int ring_column = lane < 20 ? lane % 10 - 1 : lane % 2 * (TILE_X + 1) - 1;
-    int ring_row = lane < 20 ? lane / 10 * (TILE_Y + 1) - 1 : (lane - 20) / 2 % TILE_Y;
-
-    // Past the border, a voxel stands in for its missing neighbour.
-    auto within = [&](int index, int axis) { return unsigned(max(0, min(index, job.shape[axis] - 1))); };
-    int x = tile.x * TILE_X, y = tile.y * TILE_Y, z = tile.z * TILE_Z + first_layer;
-    unsigned lowest = within(z - 1, 2);
-    auto place = [&](int dx, int dy) {
-        return size_t(lowest * job.shape[1] + within(y + dy, 1)) * job.row_floats + within(x + dx, 0);
+template <bool EDGE>
+__device__ __forceinline__ void step_tile(const Job& job, const Lane& lane, const Place& place, const Fetched& own,
+                                          const Cache& cache, float* to, Waking waking, unsigned step, Seen& seen) {
+    int half = threadIdx.x / COLUMNS % 2;
+    Cell cell = cell_of(OWN);
+    auto pick = [](float4 column, float2 ends, int z) {
+        return z < 0 ? ends.x : z == 0 ? column.x : z == 1 ? column.y : z == 2 ? column.z : z == 3 ? column.w : ends.y;
     };
-    size_t own = place(column, row), ring = place(ring_column, ring_row);
-    const float *own_phi = settled(from + own), *own_speed = settled(job.speed + own);
-    const float *ring_phi = settled(from + ring), *ring_speed = settled(job.speed + ring);
-
-    float phi[LAYERS + 2], phi_ring[LAYERS + 2], speed[LAYERS + 2], speed_ring[LAYERS + 2];
-    UNROLLED for (int layer = 0; layer < LAYERS + 2; layer++) {
-        unsigned slice = (within(z + layer - 1, 2) - lowest) * job.slice_floats;
-        phi[layer] = __ldcg(own_phi + slice);
-        phi_ring[layer] = __ldcg(ring_phi + slice);
-        speed[layer] = __ldg(own_speed + slice);
-        if (layer > 0 && layer <= LAYERS) speed_ring[layer] = __ldg(ring_speed + slice);
-    }
-    unsigned* flips = job.flips + (size_t(tile.index) * (WARP / 4) + lane / 4);
-    unsigned flip_counts = __ldcg(flips);
-
-    float* own_cache = cache + (row + 1) * CACHE_ROW + column + 1;
-    float* ring_cache = cache + (ring_row + 1) * CACHE_ROW + ring_column + 1;
-    __syncwarp();
-    UNROLLED for (int layer = 0; layer < LAYERS + 2; layer++) {
-        own_cache[layer * CACHE_LAYER] = phi[layer];
-        if (on_ring) ring_cache[layer * CACHE_LAYER] = phi_ring[layer];
-        if (layer > 0 && layer <= LAYERS) {
-            own_cache[CACHE_SPEED + (layer - 1) * CACHE_LAYER] = speed[layer];
-            if (on_ring) ring_cache[CACHE_SPEED + (layer - 1) * CACHE_LAYER] = speed_ring[layer];
-        }
-    }
-    __syncwarp();
-
-    float after[LAYERS];
-    UNROLLED for (int layer = 0; layer < LAYERS; layer++) {
-        auto phi_at = [&](int dx, int dy, int dz) {
-            return dx || dy ? own_cache[dy * CACHE_ROW + (layer + 1 + dz) * CACHE_LAYER + dx] : phi[layer + 1 + dz];
-        };
-        auto speed_at = [&](int dx, int dy, int dz) {
-            return dx || dy ? own_cache[dy * CACHE_ROW + CACHE_SPEED + layer * CACHE_LAYER + dx] : speed[layer + 1 + dz];
-        };
-        after[layer] = step_voxel<EDGE>(phi_at, speed_at, job.weights);
+    float4 phi[3][3], speed[3][3];
+    float2 ends[3][3];
+    UNROLLED for (int y = 0; y < 3; y++) UNROLLED for (int x = 0; x < 3; x++) {
+        bool is_own = x == 1 && y == 1;
+        phi[y][x] = is_own ? own.phi[OWN] : cache.columns[half][cell.y + y][0][cell.x + x];
+        speed[y][x] = is_own ? own.speed[OWN] : cache.columns[half][cell.y + y][1][cell.x + x];
+        ends[y][x] = is_own ? own.phi_ends[OWN] : cache.ends[cell.y + y][half][cell.x + x];
     }
 
     // A bit for each layer. phi is never -0, so its sign bit says which side a voxel is on.
-    int existing = x + column < job.shape[0] && y + row < job.shape[1] ? job.shape[2] - z : 0;
-    float* own_next = settled(to + own + (z - lowest) * job.slice_floats);
+    float after[TILE];
     unsigned changed = 0, was_inside = 0, is_inside = 0;
-    UNROLLED for (int layer = LAYERS - 1; layer >= 0; layer--) {
-        if (layer < existing) __stcg(own_next + layer * job.slice_floats, after[layer]);
-        if (layer < existing && after[layer] != phi[layer + 1]) changed |= 1 << layer;
-        was_inside = __funnelshift_l(__float_as_uint(phi[layer + 1]), was_inside, 1);
-        is_inside = __funnelshift_l(__float_as_uint(after[layer]), is_inside, 1);
+    UNROLLED for (int z = TILE - 1; z >= 0; z--) {
+        auto phi_at = [&](int dx, int dy, int dz) { return pick(phi[dy + 1][dx + 1], ends[dy + 1][dx + 1], z + dz); };
+        auto speed_at = [&](int dx, int dy, int dz) { return pick(speed[dy + 1][dx + 1], own.speed_ends, z + dz); };
+        after[z] = step_voxel<EDGE>(phi_at, speed_at, job.weights);
+        if (after[z] != phi_at(0, 0, 0)) changed |= 1 << z;
+        was_inside = __funnelshift_l(__float_as_uint(phi_at(0, 0, 0)), was_inside, 1);
+        is_inside = __funnelshift_l(__float_as_uint(after[z]), is_inside, 1);
     }
+    UNROLLED for (int z = 1; z < TILE; z++) after[z] = place.layers >> z ? after[z] : after[z - 1];
+    if (place.layers) __stcg((float4*)(to + place.start + place.offsets[OWN]), {after[0], after[1], after[2], after[3]});
+    changed &= place.layers;
 
     unsigned any = __ballot_sync(ALL_LANES, changed);
     if (!any) return;
     seen.last_change = step;
-    unsigned bottom = __ballot_sync(ALL_LANES, changed << first_layer & 1);
-    unsigned top = __ballot_sync(ALL_LANES, changed << first_layer >> (TILE_Z - 1));
-    wake_neighbours(job, waking, tile, bottom, any, top);
+    if (waking.next) wake_around<1>(waking.next, lane, place, changed, any);
+    if (waking.after_next) wake_around<2>(waking.after_next, lane, place, changed, any);
 
     if (unsigned flipped = (was_inside ^ is_inside) & changed) {
         seen.gained += __popc(flipped & is_inside) - __popc(flipped & was_inside);
-        unsigned shift = lane % 4 * 8 + first_layer, ones = flip_counts >> shift, twos = ones >> TILE_Z;
-        if (unsigned fresh = flipped & ~(ones & twos)) {
-            atomicXor(flips, (fresh | (ones & fresh) << TILE_Z) << shift);
+        if (unsigned fresh = flipped & ~(own.flips & own.flips >> TILE)) {
+            job.flips[size_t(place.number) * COLUMNS + threadIdx.x % COLUMNS] = own.flips ^ (fresh | (own.flips & fresh) << TILE);
             seen.last_fresh_flip = step;
         }
     }

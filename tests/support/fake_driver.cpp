@@ -54,11 +54,12 @@ int allocate(uint64_t* address, size_t bytes) {
     return OK;
 }
 
+size_t floats_of(const Job& job) { return size_t(job.row_floats) * job.shape[1] * job.shape[2]; }
+
 void evolve(const Job& job, unsigned steps, bool edge) {
-    size_t floats = size_t(job.slice_floats) * job.shape[2];
-    auto tiles = [&](int axis, int size) { return size_t(job.shape[axis] + size - 1) / size; };
+    size_t floats = floats_of(job);
     float *from = on_device<float>(job.from, floats * 4), *to = on_device<float>(job.to, floats * 4);
-    auto flips = on_device<unsigned char>(job.flips, tiles(0, TILE_X) * tiles(1, TILE_Y) * tiles(2, TILE_Z) * 32);
+    auto flips = on_device<unsigned char>(job.flips, size_t(job.stride_z.value) * job.tiles[2] * COLUMNS);
     auto tally = on_device<Tally>(job.tally, sizeof(Tally));
     for (unsigned step = 1; step <= steps && step <= tally->last_change + 1; step++, std::swap(from, to)) {
         (edge ? sweep_volume<true> : sweep_volume<false>)(from, to, on_device<float>(job.speed, floats * 4), job.shape,
@@ -78,11 +79,11 @@ void evolve(const Job& job, unsigned steps, bool edge) {
 
 void find_bounds(const Job& job) {
     Box& box = on_device<Tally>(job.tally, sizeof(Tally))->bounds;
-    auto phi = on_device<float>(job.from, size_t(job.slice_floats) * job.shape[2] * 4);
+    auto phi = on_device<float>(job.from, floats_of(job) * 4);
     for (int z = 0; z < job.shape[2]; z++)
         for (int y = 0; y < job.shape[1]; y++)
             for (int x = 0; x < job.shape[0]; x++)
-                for (int a = 0, at[] = {x, y, z}; a < 3 && phi[size_t(z) * job.slice_floats + y * job.row_floats + x] != BAND; a++) {
+                for (int a = 0, at[] = {x, y, z}; a < 3 && phi[(size_t(z) * job.shape[1] + y) * job.row_floats + x] != BAND; a++) {
                     box.start[a] = std::max(box.start[a], job.shape[a] - at[a]);
                     box.end[a] = std::max(box.end[a], at[a] + 1);
                 }
@@ -90,7 +91,10 @@ void find_bounds(const Job& job) {
 
 int launch(const std::string* kernel, void** arguments) {
     const Job& job = *static_cast<Job*>(arguments[0]);
-    if (*kernel == "find_bounds") find_bounds(job);
+    if (*kernel == "tiles_to_rows") find_bounds(job);
+    // Volumes stay as rows throughout.
+    if (size_t bytes = floats_of(job) * 4; *kernel == "tiles_to_rows" || *kernel == "rows_to_tiles")
+        memcpy(on_device(job.to, bytes), on_device(job.from, bytes), bytes);
     if (kernel->rfind("evolvephi", 0) != 0) return OK;
     note("launch on " + std::to_string(uintptr_t(current) - 1));
     if (++launches == setting("FAKE_FAULT_AT", 0)) state = ILLEGAL_ADDRESS;

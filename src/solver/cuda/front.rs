@@ -2,17 +2,19 @@
 
 use std::array::from_fn;
 
-use cudarc::driver::{DriverError, LaunchConfig, PushKernelArg};
+use cudarc::driver::{CudaFunction, DriverError, LaunchConfig, PushKernelArg};
 
 use super::Gpu;
 use super::driver::Checked;
-use super::job::{Bounds, Divisor, Job, Ledger, SHARED_BYTES_PER_WARP, TALLY_BYTES, Tally};
-use super::workspace::Lease;
+use super::job::{Bounds, Divisor, Job, SHARED_BYTES_PER_WARP, TALLY_BYTES, Tally};
+use super::ledger::Ledger;
+use super::memory::Pitched;
+use super::workspace::{Lease, in_whole_tiles};
 use crate::Result;
 use crate::solver::engine::{Front, Problem, Round};
 use crate::solver::weights::mark_blocked;
 use crate::solver::{BAND, Costs};
-use crate::volume::{Patch, Region};
+use crate::volume::{Field, Patch, Region};
 
 pub struct CudaFront<'a> {
     gpu: &'a Gpu,
@@ -35,44 +37,80 @@ impl Gpu {
         self.unless_spoiled(|| {
             let Problem { phi, speed, weights, edge } = problem;
             let shape = phi.shape;
-            let mut workspace = self.pool.lend(self, shape)?;
-            self.context.bind_to_thread().during("uploading")?;
-            let buffers = &mut *workspace;
+            let workspace = self.pool.lend(self, shape)?;
             let ledger = Ledger::new(shape, self.blocks);
-            buffers.ledger.zero(ledger.bytes)?;
-            // The first step writes the second buffer wherever the first is not BAND.
-            buffers.phi.iter().try_for_each(|buffer| buffer.fill(shape, BAND))?;
-            buffers.staging.upload(&phi, phi.region, |_| {}, &buffers.phi[0], costs)?;
-            buffers.staging.upload(speed, Region::whole(shape), mark_blocked, &buffers.speed, costs)?;
-
+            workspace.ledger.zero(ledger.bytes)?;
+            let [stride_y, stride_z] = ledger.strides().map(Divisor::new);
             let job = Job {
-                from: buffers.phi[0].allocation.address(0),
-                to: buffers.phi[1].allocation.address(0),
-                speed: buffers.speed.allocation.address(0),
-                row_floats: buffers.speed.row_floats(),
-                slice_floats: buffers.speed.row_floats() * shape[1] as u32,
-                awake: buffers.ledger.address(ledger.awake[0]),
-                waking: buffers.ledger.address(ledger.awake[1]),
-                flips: buffers.ledger.address(ledger.flips),
-                tally: buffers.ledger.address(0),
+                from: workspace.phi[0].allocation.address(0),
+                to: workspace.phi[1].allocation.address(0),
+                speed: workspace.speed.allocation.address(0),
+                awake: workspace.ledger.address(ledger.awake),
+                flips: workspace.ledger.address(ledger.flips),
+                tally: workspace.ledger.address(0),
+                row_floats: workspace.speed.row_floats(),
                 shape: shape.map(|size| size as i32),
-                words: ledger.words,
-                blocks: Divisor::new(self.blocks),
-                tiles_x: Divisor::new(ledger.tiles[0]),
-                tiles_y: Divisor::new(ledger.tiles[1]),
+                tiles: ledger.tiles.map(|count| count as i32),
+                stride_y,
+                stride_z,
+                blocks: self.blocks,
+                words: ledger.words as u32,
+                words_per_thread: ledger.words_per_thread(self.warps * 32),
+                first_set: 0,
                 weights,
             };
-            let front = CudaFront { gpu: self, workspace, job, shape, current: 0, edge, sweep };
-            let start = Bounds::from(phi.region.grown([1; 3], shape));
-            let mut launch = front.workspace.stream.launch_builder(&self.kernels.wake_box);
-            // SAFETY: the arguments are the kernel's, and the box lies in the volume.
-            front.complete(unsafe { launch.arg(&job).arg(&start).launch(front.rows_launch()) })?;
+            let mut front = CudaFront { gpu: self, workspace, job, shape, current: 0, edge, sweep };
+            front.upload(&phi, speed, costs)?;
             Ok(front)
         })
     }
 }
 
 impl CudaFront<'_> {
+    /// Each volume arrives as rows in the second phi buffer, and is laid out as tiles from there.
+    fn upload(&mut self, phi: &Patch<f32>, speed: &dyn Field<f32>, costs: &mut Costs) -> Result<()> {
+        let (kernels, whole) = (&self.gpu.kernels, Region::whole(self.shape));
+        let buffers = &mut *self.workspace;
+        if self.sweep {
+            buffers.phi[0].fill(self.shape, BAND)?;
+            buffers.staging.upload(phi, phi.region, |_| {}, &buffers.phi[0], costs)?;
+            buffers.staging.upload(speed, whole, mark_blocked, &buffers.speed, costs)?;
+            return buffers.stream.synchronize().during("uploading");
+        }
+        buffers.phi[1].fill(self.shape, BAND)?;
+        buffers.staging.upload(phi, phi.region, |_| {}, &buffers.phi[1], costs)?;
+        self.rearrange(&kernels.rows_to_tiles, &self.workspace.phi[1], &self.workspace.phi[0])?;
+        let buffers = &mut *self.workspace;
+        buffers.staging.upload(speed, whole, mark_blocked, &buffers.phi[1], costs)?;
+        self.rearrange(&kernels.rows_to_tiles, &self.workspace.phi[1], &self.workspace.speed)?;
+        // The first step writes the second buffer wherever the first is not BAND.
+        self.workspace.phi[1].fill(in_whole_tiles(self.shape), BAND)?;
+
+        let start = Bounds::from(phi.region.grown([1; 3], self.shape));
+        let mut launch = self.workspace.stream.launch_builder(&kernels.wake_box);
+        // SAFETY: the arguments are the kernel's, and the box lies in the volume.
+        self.complete(unsafe { launch.arg(&self.job).arg(&start).launch(self.rows_launch()) })
+    }
+
+    fn rearrange(&self, kernel: &CudaFunction, from: &Pitched, to: &Pitched) -> Result<()> {
+        let job = Job { from: from.allocation.address(0), to: to.allocation.address(0), ..self.job };
+        // SAFETY: the argument is the kernel's, and both buffers hold the job's shape in whole tiles.
+        self.complete(unsafe {
+            self.workspace.stream.launch_builder(kernel).arg(&job).launch(self.rows_launch())
+        })
+    }
+
+    /// Gives the box outside of which phi is `BAND`.
+    fn lay_out_as_rows(&mut self) -> Result<Region> {
+        self.workspace.ledger.zero(TALLY_BYTES)?;
+        let phi = &self.workspace.phi;
+        self.rearrange(&self.gpu.kernels.tiles_to_rows, &phi[self.current], &phi[1 - self.current])?;
+        self.swap();
+        let Bounds { start, end } = self.workspace.ledger.read::<Tally>()?.bounds;
+        let start = from_fn(|axis| self.shape[axis] - start[axis] as usize);
+        Ok(Region { start, end: end.map(|index| index as usize) }.intersection(Region::whole(self.shape)))
+    }
+
     /// Waits for a kernel here, so that its fault is reported as its own and not as the next copy's.
     fn complete<T>(&self, launched: std::result::Result<T, DriverError>) -> Result<()> {
         launched.during("launching a kernel")?;
@@ -86,7 +124,6 @@ impl CudaFront<'_> {
 
     fn swap(&mut self) {
         std::mem::swap(&mut self.job.from, &mut self.job.to);
-        std::mem::swap(&mut self.job.awake, &mut self.job.waking);
         self.current = 1 - self.current;
     }
 
@@ -102,6 +139,7 @@ impl CudaFront<'_> {
         let mut launch = self.workspace.stream.launch_builder(kernel);
         // SAFETY: the arguments are the kernel's, and the job's buffers hold its shape for this many blocks.
         self.complete(unsafe { launch.arg(&self.job).arg(&steps).launch_cooperative(config) })?;
+        self.job.first_set = (self.job.first_set + steps) % 3;
         if steps % 2 == 1 {
             self.swap();
         }
@@ -139,15 +177,7 @@ impl Front for CudaFront<'_> {
             memory.device_free_bytes.evolved = self.gpu.free_bytes()?;
             costs.gpu_memory = Some(memory);
 
-            self.workspace.ledger.zero(TALLY_BYTES)?;
-            let mut launch = self.workspace.stream.launch_builder(&self.gpu.kernels.find_bounds);
-            // SAFETY: the argument is the kernel's, and the job's buffers hold its shape.
-            self.complete(unsafe { launch.arg(&self.job).launch(self.rows_launch()) })?;
-            let Bounds { start, end } = self.workspace.ledger.read::<Tally>()?.bounds;
-            let start = from_fn(|axis| self.shape[axis] - start[axis] as usize);
-            let region = Region { start, end: end.map(|index| index as usize) }
-                .intersection(Region::whole(self.shape));
-
+            let region = if self.sweep { Region::whole(self.shape) } else { self.lay_out_as_rows()? };
             let buffers = &mut *self.workspace;
             buffers.staging.download(&buffers.phi[self.current], self.shape, region, costs)
         })

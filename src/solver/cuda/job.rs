@@ -8,10 +8,12 @@ use crate::solver::Weights;
 use crate::solver::engine::MAX_ROUND;
 use crate::volume::Region;
 
-const TILE: [usize; 3] = [8, 4, 4];
+/// Voxels along each axis of a tile.
+pub const TILE: usize = 4;
 
-/// A warp's tile cache (`cuda/tile.cuh`), its 32 ranked words and their total (`cuda/schedule.cuh`).
-pub const SHARED_BYTES_PER_WARP: u32 = 104 * 6 * 4 + 32 * 8 + 4;
+/// `Cache` in `cuda/tile.cuh`, and a bound on the rest of a block's shared memory.
+pub const SHARED_BYTES_PER_WARP: u32 = 2880;
+pub const SHARED_BYTES_PER_BLOCK: u32 = 8448;
 
 /// `n / value` is `(umulhi(n, magic) + n) >> shift` for n below 2^31 (Granlund and Montgomery's method).
 #[repr(C)]
@@ -58,48 +60,26 @@ pub struct Tally {
 pub const TALLY_BYTES: u64 = (size_of::<Tally>() as u64 + 4 * MAX_ROUND as u64).next_multiple_of(128);
 
 #[repr(C)]
-#[derive(Clone, Copy, NoUninit)]
+#[derive(Clone, Copy)]
 pub struct Job {
     pub from: DeviceAddress,
     pub to: DeviceAddress,
     pub speed: DeviceAddress,
     pub awake: DeviceAddress,
-    pub waking: DeviceAddress,
     pub flips: DeviceAddress,
     pub tally: DeviceAddress,
     pub row_floats: u32,
-    pub slice_floats: u32,
     pub shape: [i32; 3],
+    pub tiles: [i32; 3],
+    pub stride_y: Divisor,
+    pub stride_z: Divisor,
+    pub blocks: u32,
     pub words: u32,
-    pub blocks: Divisor,
-    pub tiles_x: Divisor,
-    pub tiles_y: Divisor,
+    pub words_per_thread: u32,
+    pub first_set: u32,
     pub weights: Weights,
 }
 
 // SAFETY: both are plain C structs, laid out as the kernels declare them.
 unsafe impl DeviceRepr for Job {}
 unsafe impl DeviceRepr for Bounds {}
-
-/// Where a job's bookkeeping lies in one allocation: the tally, two sets of awake bits, the flip counts.
-pub struct Ledger {
-    pub tiles: [u32; 3],
-    /// Words of awake bits for each block.
-    pub words: u32,
-    pub awake: [u64; 2],
-    pub flips: u64,
-    pub bytes: u64,
-}
-
-impl Ledger {
-    pub fn new(shape: [usize; 3], blocks: u32) -> Self {
-        let tiles: [u32; 3] = std::array::from_fn(|axis| shape[axis].div_ceil(TILE[axis]) as u32);
-        let count: u64 = tiles.into_iter().map(u64::from).product();
-        // Whole cache lines, so that no two blocks' bits share one.
-        let words = count.div_ceil(u64::from(blocks) * 32).next_multiple_of(32);
-        let set_bytes = words * 4 * u64::from(blocks);
-        let flips = TALLY_BYTES + 2 * set_bytes;
-        let bytes = flips + count * (TILE[0] * TILE[1]) as u64;
-        Self { tiles, words: words as u32, awake: [TALLY_BYTES, TALLY_BYTES + set_bytes], flips, bytes }
-    }
-}

@@ -3,6 +3,7 @@
 mod driver;
 mod front;
 mod job;
+mod ledger;
 mod memory;
 mod staging;
 mod workspace;
@@ -13,7 +14,7 @@ use cudarc::driver::sys::{CUdevice_attribute, CUfunction_attribute};
 use cudarc::driver::{CudaContext, CudaFunction, DriverError};
 use cudarc::nvrtc::Ptx;
 use driver::Checked;
-use job::SHARED_BYTES_PER_WARP;
+use job::{SHARED_BYTES_PER_BLOCK, SHARED_BYTES_PER_WARP};
 use workspace::Pool;
 pub use workspace::{Buffer, FreeBytes, GpuMemory};
 
@@ -28,7 +29,8 @@ struct Kernels {
     evolvephi: CudaFunction,
     evolvephi_edge: CudaFunction,
     wake_box: CudaFunction,
-    find_bounds: CudaFunction,
+    rows_to_tiles: CudaFunction,
+    tiles_to_rows: CudaFunction,
     sweep: CudaFunction,
 }
 
@@ -70,7 +72,8 @@ impl Gpu {
             evolvephi: kernel("evolvephi")?,
             evolvephi_edge: kernel("evolvephi_edge")?,
             wake_box: kernel("wake_box")?,
-            find_bounds: kernel("find_bounds")?,
+            rows_to_tiles: kernel("rows_to_tiles")?,
+            tiles_to_rows: kernel("tiles_to_rows")?,
             sweep: kernel("sweep")?,
         };
 
@@ -78,7 +81,8 @@ impl Gpu {
         let blocks = limit(CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?;
         let shared_bytes = limit(CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?;
         let threads = kernels.evolvephi.max_threads_per_block().during("asking for the kernel's limits")?;
-        let warps = (threads as u32 / 32).min(shared_bytes / SHARED_BYTES_PER_WARP);
+        let warps =
+            (threads as u32 / 32).min((shared_bytes - SHARED_BYTES_PER_BLOCK) / SHARED_BYTES_PER_WARP);
         for kernel in [&kernels.evolvephi, &kernels.evolvephi_edge] {
             let attribute = CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
             kernel

@@ -8,7 +8,8 @@ use serde::Serialize;
 
 use super::Gpu;
 use super::driver::Checked;
-use super::job::Ledger;
+use super::job::TILE;
+use super::ledger::Ledger;
 use super::memory::{Allocation, Pitched};
 use super::staging::Staging;
 use crate::{Error, Result};
@@ -16,8 +17,8 @@ use crate::{Error, Result};
 /// In a batch, one job evolves while the others upload and download.
 const MOST_WORKSPACES: usize = 4;
 
-/// The kernel reaches a tile's six slices by 32-bit offsets from a 64-bit address.
-const MOST_SLICE_FLOATS: usize = 1 << 29;
+/// The kernel reaches the tiles above and below by signed 32-bit offsets from a 64-bit address.
+const MOST_SLICE_FLOATS: usize = 1 << 28;
 
 /// One allocation on the device.
 #[derive(Clone, Debug, Serialize)]
@@ -58,7 +59,8 @@ pub struct Workspace {
 
 impl Workspace {
     pub fn planned_bytes(shape: [usize; 3], blocks: u32) -> u64 {
-        3 * Pitched::planned_bytes(shape) + Allocation::planned_bytes(Ledger::new(shape, blocks).bytes)
+        3 * Pitched::planned_bytes(in_whole_tiles(shape))
+            + Allocation::planned_bytes(Ledger::new(shape, blocks).bytes)
     }
 
     fn new(gpu: &Gpu, shape: [usize; 3]) -> Result<Self> {
@@ -68,13 +70,13 @@ impl Workspace {
             return Err(no_room()?);
         }
         if shape[0].next_multiple_of(1024) * shape[1] > MOST_SLICE_FLOATS {
-            return Err(Error::Gpu("a slice has more voxels than the GPU's limit of 2^29".into()));
+            return Err(Error::Gpu("a slice has more voxels than the GPU's limit of 2^28".into()));
         }
         let stream = gpu.context.new_stream().during("making a stream")?;
         let staging = Staging::new(&stream)?;
         let (before, total) = gpu.context.mem_get_info().during("asking for free memory")?;
         let allocate = || {
-            let volume = || Pitched::new(&stream, shape);
+            let volume = || Pitched::new(&stream, in_whole_tiles(shape));
             Ok((
                 [volume()?, volume()?],
                 volume()?,
@@ -113,10 +115,14 @@ impl Workspace {
     }
 
     fn holds(&self, shape: [usize; 3], blocks: u32) -> bool {
-        self.speed.holds(shape)
+        self.speed.holds(in_whole_tiles(shape))
             && self.speed.row_floats() as usize * shape[1] <= MOST_SLICE_FLOATS
             && Ledger::new(shape, blocks).bytes <= self.ledger.bytes
     }
+}
+
+pub fn in_whole_tiles(shape: [usize; 3]) -> [usize; 3] {
+    shape.map(|size| size.next_multiple_of(TILE))
 }
 
 #[derive(Default)]
