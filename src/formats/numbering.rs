@@ -1,5 +1,6 @@
 //! Finding the series of slices among a folder's file names, and its order.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::problem::{Parsed, listed, refuse};
@@ -63,17 +64,20 @@ fn find_series(names: &[String]) -> BTreeMap<String, Series> {
     let mut found: BTreeMap<String, Series> = BTreeMap::new();
     for members in alike.values() {
         let model = &parts[members[0]];
-        let count_values =
-            |place: usize| members.iter().map(|&index| parts[index][place]).collect::<BTreeSet<_>>().len();
-        let values: Vec<usize> =
-            (0..model.len()).map(|place| if place % 2 == 1 { count_values(place) } else { 0 }).collect();
-        // The number that varies most counts the slices. Others, such as a channel's, tell series
-        // apart, unless they too differ in every name, as a time stamp does.
-        let Some(counter) = (1..model.len()).step_by(2).max_by_key(|&place| values[place]) else { continue };
+        let values: Vec<BTreeSet<&str>> = (0..model.len())
+            .map(|place| members.iter().map(|&index| parts[index][place]).collect())
+            .collect();
+        // The number that varies most, and then in the least range, counts the slices. Others, such as a
+        // channel's, tell series apart, unless they too differ in every name, as a time stamp does.
+        let merit = |&place: &usize| {
+            let numbers = || values[place].iter().filter_map(|digits| digits.parse::<u128>().ok());
+            (values[place].len(), Reverse(numbers().max().unwrap_or(0) - numbers().min().unwrap_or(0)))
+        };
+        let Some(counter) = (1..model.len()).step_by(2).max_by_key(merit) else { continue };
         for &index in members {
-            let pattern = (0..model.len()).map(|place| match values[place] {
+            let pattern = (0..model.len()).map(|place| match values[place].len() {
                 _ if place == counter => NUMBER,
-                0 => model[place],
+                _ if place % 2 == 0 => model[place],
                 count if count == members.len() => "*",
                 _ => parts[index][place],
             });

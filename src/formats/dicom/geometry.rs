@@ -112,9 +112,9 @@ fn order_placed(
         refuse!(
             "its positions repeat unevenly: {frames} at that of {} and {} at that of {}; \
              put the slices of one volume in a folder of their own",
-            positions[0][0].name(),
+            positions[0][frames - 1].name(),
             odd.len(),
-            odd[0].name()
+            odd[odd.len() - 1].name()
         );
     }
     Ok(slices.into_iter().skip(selection.frame_among(frames)?).step_by(frames).collect())
