@@ -5,12 +5,15 @@
 #ifndef MAX_THREADS
 #define MAX_THREADS 384
 #endif
-#ifndef NO_PREFETCH
-#define PREFETCH
-#endif
 #ifndef FEW_TILES
 #define FEW_TILES 12
 #endif
+
+template <class T>
+__device__ __forceinline__ void exchange(T& a, T& b) {
+    T was = a;
+    a = b, b = was;
+}
 
 // Runs up to `steps` steps in one cooperative launch, visiting only awake tiles.
 //
@@ -25,12 +28,14 @@ __device__ __forceinline__ void evolve(const Job& job, unsigned steps) {
     const Lane lane(job);
 
     Seen seen = {};
-    unsigned visited = 0, set = job.first_set, all_tiles = ~0u;
+    float *from = job.from, *to = job.to;
+    unsigned *awake = job.awake[0], *next = job.awake[1], *after_next = job.awake[2];
+    unsigned visited = 0, all_tiles = ~0u;
     // Whether this step's tiles, and the next one's, have been woken early.
     bool is_early = false, next_is_early = false;
-    for (unsigned step = 1; step <= steps; step++, set = (set + 1) % 3) {
-        const float* from = step % 2 ? job.from : job.to;
-        float* to = step % 2 ? job.to : job.from;
+    if (threadIdx.x < 2) queue.totals[threadIdx.x] = 0;
+    __syncthreads();
+    for (unsigned step = 1; step <= steps; step++) {
         const unsigned* arrivals = job.tally->arrivals + step - 2;
         if (step > 1 && !is_early) all_tiles = barrier.wait(arrivals);
 
@@ -38,42 +43,37 @@ __device__ __forceinline__ void evolve(const Job& job, unsigned steps) {
         bool wakes_early;
         do {
             if (first > 0) __syncthreads();
-            total = queue.fill(job, awake_set(job, set), first, warp);
+            total = queue.fill(job, awake, step, first, warp);
             unsigned count = min(total - first, QUEUE_LENGTH), rank = 2 * warp;
-            auto place_of = [&](unsigned rank) { return Place(job, lane, queue.tiles[min(rank + half, count - 1)], rank + half < count); };
-            Place place = Place(job, lane, rank < count ? queue.tiles[min(rank + half, count - 1)] : 0, rank + half < count);
+            auto place_at = [&](unsigned rank) {
+                return Place(job, lane, queue.tiles[min(rank + half, count - 1)], rank + half < count);
+            };
+            Place place;
+            if (rank < count) place = place_at(rank);
             if (first == 0 && is_early) all_tiles = barrier.wait(arrivals);
             wakes_early = all_tiles < FEW_TILES * job.blocks;
-            Waking waking = {next_is_early ? nullptr : awake_set(job, (set + 1) % 3), wakes_early ? awake_set(job, (set + 2) % 3) : nullptr};
-#ifdef PREFETCH
+
             if (rank < count) {
-                Fetched next(job, from, place);
-                while (true) {
-                    Fetched fetched = next;
+                Waking waking = {next_is_early ? nullptr : next, wakes_early ? after_next : nullptr};
+                // The next two tiles travel while these two are worked on.
+                Fetched coming(job, from, place);
+                do {
+                    Fetched fetched = coming;
+                    Place here = place;
                     fetched.share(caches[warp]);
                     rank += blockDim.x / COLUMNS;
-                    Place here = place;
-                    if (rank < count) { place = place_of(rank); next = Fetched(job, from, place); }
+                    if (rank < count) place = place_at(rank), coming = Fetched(job, from, place);
                     step_tile<EDGE>(job, lane, here, fetched, caches[warp], to, waking, step, seen);
-                    if (rank >= count) break;
-                }
+                } while (rank < count);
             }
-#else
-            while (rank < count) {
-                Fetched fetched(job, from, place);
-                fetched.share(caches[warp]);
-                step_tile<EDGE>(job, lane, place, fetched, caches[warp], to, waking, step, seen);
-                rank += blockDim.x / COLUMNS;
-                if (rank < count) place = place_of(rank);
-            }
-#endif
             first += QUEUE_LENGTH;
         } while (first < total);
 
         if (all_tiles == 0) break;
+        Barrier::arrive(job.tally->arrivals + step - 1, total);
         visited += total;
         is_early = next_is_early, next_is_early = wakes_early;
-        Barrier::arrive(job.tally->arrivals + step - 1, total);
+        exchange(from, to), exchange(awake, next), exchange(next, after_next);
     }
 
     UNROLLED for (unsigned reach = 1; reach < WARP; reach *= 2) {
@@ -101,7 +101,7 @@ extern "C" __global__ void wake_box(const Job job, const Box box) {
     for (int z = box.start[2] / TILE + blockIdx.x; z * TILE < box.end[2]; z += gridDim.x)
         for (int y = box.start[1] / TILE + threadIdx.y; y * TILE < box.end[1]; y += blockDim.y)
             for (int x = box.start[0] / TILE + threadIdx.x; x * TILE < box.end[0]; x += blockDim.x)
-                wake(awake_set(job, job.first_set), bit_of(job, x + y * job.stride_y.value + z * job.stride_z.value - blockIdx.x));
+                wake_if(true, job.awake[0], bit_of(job, x + y * job.stride_y.value + z * job.stride_z.value - blockIdx.x));
 }
 
 // One step of every voxel of a volume in rows, a thread each: what tile skipping is tested and timed against.

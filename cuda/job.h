@@ -11,7 +11,7 @@
 #include "rule.h"
 
 constexpr int TILE = 4, COLUMNS = TILE * TILE;
-constexpr int MAX_ROUND = 250;
+constexpr int MAX_ROUND = 1000;
 
 // Division by a number known only at run time, as a multiplication and a shift.
 struct Divisor {
@@ -34,13 +34,12 @@ struct Tally {
 struct Job {
     float *from, *to;
     const float* speed;
-    unsigned* awake;       // three sets, used in turn, of a bit a tile: `words` for each block
+    unsigned* awake[3];    // a bit a tile, `words` for each block: for the first step and the two after it
     unsigned char* flips;  // how often voxels changed side, up to 3: a byte a column, four ones then four twos
     Tally* tally;
     unsigned row_floats;  // the pitch of all three volumes
     int shape[3], tiles[3];
     Divisor stride_y, stride_z;  // a tile's number is x + y * stride_y + z * stride_z
     unsigned blocks, words, words_per_thread;
-    unsigned first_set;  // of awake bits: the one for the launch's first step
     Weights weights;
 };

@@ -74,6 +74,7 @@ struct Place {
     unsigned facing[2];
     unsigned layers;  // a bit for each of this lane's voxels that is in the volume
 
+    Place() = default;
     __device__ __forceinline__ Place(const Job& job, const Lane& lane, unsigned index, bool wanted) : index(index) {
         number = index * job.blocks + blockIdx.x;
         int z = quotient(number, job.stride_z), in_slab = number - z * job.stride_z.value;
@@ -156,7 +157,7 @@ __device__ __forceinline__ void wake_around(unsigned* set, const Lane& lane, con
     UNROLLED for (int turn = 0; turn < 2; turn++) {
         int z = direction_of(turn).z;
         unsigned lanes = (turn == 0 ? (z < 0 ? bottom : any) : (z > 0 ? top : any)) >> (threadIdx.x & COLUMNS);
-        if (lanes & (REACH == 1 ? place.facing[turn] & 0xffff : place.facing[turn] >> 16)) wake(set, lane.bits[turn] + place.index);
+        wake_if(lanes & (REACH == 1 ? place.facing[turn] & 0xffff : place.facing[turn] >> 16), set, lane.bits[turn] + place.index);
     }
 }
 

@@ -5,7 +5,7 @@ use crate::Result;
 use crate::volume::{Field, Patch};
 
 /// The most steps in a round; `MAX_ROUND` in `cuda/job.h`.
-pub(super) const MAX_ROUND: u32 = 250;
+pub(super) const MAX_ROUND: u32 = 1000;
 
 /// One evolution's input.
 pub(super) struct Problem<'a> {

@@ -1,6 +1,7 @@
 //! The run loop and its stop rules, the same for both engines.
 
 use std::ops::ControlFlow;
+use std::time::Instant;
 
 use serde::Serialize;
 
@@ -22,6 +23,16 @@ pub enum Until {
     Time(f64),
     /// As `Rest`, or sooner when `steps` steps change the volume by under `fraction` of it.
     Slowed { steps: u32, fraction: f64 },
+}
+
+impl Until {
+    fn when_out_of_steps(self) -> StoppedBy {
+        match self {
+            Self::Iterations(_) => StoppedBy::Iterations,
+            Self::Time(_) => StoppedBy::Time,
+            Self::Rest | Self::Slowed { .. } => StoppedBy::Cap,
+        }
+    }
 }
 
 /// One evolution's equation and limits.
@@ -83,6 +94,9 @@ impl Plan {
 }
 
 /// Steps `front` until `plan` says to stop. `voxels` are inside at the start.
+///
+/// Rounds are as long as the engine's speed allows. So that their length cannot change the result,
+/// each stop rule is asked only at steps that the evolution itself decides.
 pub(super) fn run(
     front: &mut dyn Front,
     shape: [usize; 3],
@@ -93,55 +107,69 @@ pub(super) fn run(
 ) -> Result<(Progress, StoppedBy)> {
     let mut now = Progress { iterations: 0, planned: plan.planned_steps(), voxels };
     let last_step = now.planned.unwrap_or_else(|| plan.cap(shape));
-    let longest_round = match plan.until {
-        Until::Slowed { steps, .. } => steps.clamp(1, round_length(shape)),
-        _ => round_length(shape),
-    };
-    let (mut last_fresh_flip, mut last_checked) = (0, now);
+    let mut pace = Pace::new(shape);
+    let (mut last_fresh_flip, mut volume_due, mut growth_seen, mut at_rest) = (0, 0, now, false);
     loop {
-        if plan.max_voxels.is_some_and(|most| now.voxels > most) {
-            return Ok((now, StoppedBy::MaxVolume));
+        let ends = at_rest || now.iterations == last_step;
+        match plan.max_voxels {
+            Some(most) if now.voxels > most && (ends || now.iterations == volume_due) => return Ok((now, StoppedBy::MaxVolume)),
+            Some(most) if now.iterations == volume_due => volume_due += steps_short_of(most, now.voxels),
+            Some(_) => {}
+            None => volume_due = u64::MAX,
         }
-        if now.iterations == last_step {
-            let reason = match plan.until {
-                Until::Iterations(_) => StoppedBy::Iterations,
-                Until::Time(_) => StoppedBy::Time,
-                Until::Rest | Until::Slowed { .. } => StoppedBy::Cap,
-            };
-            return Ok((now, reason));
+        let mut growth_due = u64::MAX;
+        if let Until::Slowed { steps, fraction } = plan.until {
+            let steps = u64::from(steps.max(1));
+            if now.iterations == growth_seen.iterations + steps {
+                at_rest |= (now.voxels.abs_diff(growth_seen.voxels) as f64) < fraction * now.voxels as f64;
+                growth_seen = now;
+            }
+            growth_due = growth_seen.iterations + steps;
+        }
+        let quiet_due = if now.planned.is_none() { last_fresh_flip + QUIET_STEPS } else { u64::MAX };
+        if at_rest || now.iterations == quiet_due {
+            return Ok((now, StoppedBy::Rest));
+        } else if ends {
+            return Ok((now, plan.until.when_out_of_steps()));
         }
 
-        let safe_steps = plan.max_voxels.map_or(u64::MAX, |most| steps_short_of(most, now.voxels));
-        let steps = (last_step - now.iterations).min(safe_steps).min(longest_round.into()) as u32;
-        let round = front.advance(steps)?;
+        let due = last_step.min(volume_due).min(growth_due).min(quiet_due);
+        let steps = (due - now.iterations).min(pace.steps.into()) as u32;
+        let round = pace.timed(steps, || front.advance(steps))?;
         if round.last_fresh_flip > 0 {
             last_fresh_flip = now.iterations + u64::from(round.last_fresh_flip);
         }
+        at_rest = round.last_change < steps;
         now.iterations += u64::from(round.last_change);
         now.voxels = now.voxels.saturating_add_signed(round.gained);
         costs.visited_voxels += round.visited;
         if on_progress(now).is_break() {
             return Err(Error::Interrupted);
         }
-
-        let only_flicker = now.planned.is_none() && now.iterations - last_fresh_flip >= QUIET_STEPS;
-        let mut slowed = false;
-        if let Until::Slowed { steps, fraction } = plan.until
-            && now.iterations - last_checked.iterations >= u64::from(steps)
-        {
-            slowed = (now.voxels.abs_diff(last_checked.voxels) as f64) < fraction * now.voxels as f64;
-            last_checked = now;
-        }
-        let over_limit = plan.max_voxels.is_some_and(|most| now.voxels > most);
-        if !over_limit && (round.last_change < steps || only_flicker || slowed) {
-            return Ok((now, StoppedBy::Rest));
-        }
     }
 }
 
-/// Shorter in huge volumes, to keep progress lively and launches clear of a display GPU's watchdog.
-fn round_length(shape: [usize; 3]) -> u32 {
-    (20_000_000_000 / shape.iter().product::<usize>()).clamp(10, MAX_ROUND as usize) as u32
+/// How many steps a round takes: enough that starting it costs little, and few enough to keep progress
+/// lively and launches clear of a display GPU's watchdog.
+struct Pace {
+    steps: u32,
+    most: u32,
+}
+
+impl Pace {
+    const ROUND_SECONDS: f64 = 0.05;
+
+    fn new(shape: [usize; 3]) -> Self {
+        // A quick round may be followed by one in which every tile is awake.
+        let most = (200_000_000_000 / shape.iter().product::<usize>()).clamp(1, MAX_ROUND as usize) as u32;
+        Self { steps: most.div_ceil(10), most }
+    }
+
+    fn timed<T>(&mut self, steps: u32, round: impl FnOnce() -> T) -> T {
+        let (started, result) = (Instant::now(), round());
+        self.steps = ((f64::from(steps) * Self::ROUND_SECONDS / started.elapsed().as_secs_f64()) as u32).clamp(1, self.most);
+        result
+    }
 }
 
 /// Steps that will not carry the volume far past `most`. A front moves under half a voxel a step, and

@@ -45,7 +45,7 @@ impl Gpu {
                 from: workspace.phi[0].allocation.address(0),
                 to: workspace.phi[1].allocation.address(0),
                 speed: workspace.speed.allocation.address(0),
-                awake: workspace.ledger.address(ledger.awake),
+                awake: ledger.awake.map(|offset| workspace.ledger.address(offset)),
                 flips: workspace.ledger.address(ledger.flips),
                 tally: workspace.ledger.address(0),
                 row_floats: workspace.speed.row_floats(),
@@ -55,8 +55,7 @@ impl Gpu {
                 stride_z,
                 blocks: self.blocks,
                 words: ledger.words as u32,
-                words_per_thread: ledger.words_per_thread(self.warps * 32),
-                first_set: 0,
+                words_per_thread: (ledger.words as u32).div_ceil(self.warps * 32),
                 weights,
             };
             let mut front = CudaFront { gpu: self, workspace, job, shape, current: 0, edge, sweep };
@@ -139,7 +138,7 @@ impl CudaFront<'_> {
         let mut launch = self.workspace.stream.launch_builder(kernel);
         // SAFETY: the arguments are the kernel's, and the job's buffers hold its shape for this many blocks.
         self.complete(unsafe { launch.arg(&self.job).arg(&steps).launch_cooperative(config) })?;
-        self.job.first_set = (self.job.first_set + steps) % 3;
+        self.job.awake.rotate_left(steps as usize % 3);
         if steps % 2 == 1 {
             self.swap();
         }

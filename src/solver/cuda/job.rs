@@ -65,7 +65,7 @@ pub struct Job {
     pub from: DeviceAddress,
     pub to: DeviceAddress,
     pub speed: DeviceAddress,
-    pub awake: DeviceAddress,
+    pub awake: [DeviceAddress; 3],
     pub flips: DeviceAddress,
     pub tally: DeviceAddress,
     pub row_floats: u32,
@@ -76,7 +76,6 @@ pub struct Job {
     pub blocks: u32,
     pub words: u32,
     pub words_per_thread: u32,
-    pub first_set: u32,
     pub weights: Weights,
 }
 

@@ -2,12 +2,15 @@
 
 use super::job::{TALLY_BYTES, TILE};
 
+/// Words of awake bits in a cache line of 128 bytes; see `spread` in `cuda/schedule.cuh`.
+const WORDS_PER_LINE: u64 = 2;
+
 /// The tally, then three sets of awake bits, then the flip counts.
 pub struct Ledger {
     pub tiles: [usize; 3],
     /// Words of awake bits in a set for each block.
     pub words: u64,
-    pub awake: u64,
+    pub awake: [u64; 3],
     pub flips: u64,
     pub bytes: u64,
     blocks: usize,
@@ -17,17 +20,10 @@ impl Ledger {
     pub fn new(shape: [usize; 3], blocks: u32) -> Self {
         let (tiles, blocks) = (shape.map(|size| size.div_ceil(TILE)), blocks as usize);
         let numbers = (((tiles[0] + Self::row_slack(tiles)) * tiles[1] + blocks) * tiles[2]) as u64;
-        // Whole cache lines, so that no two blocks' bits share one.
-        let words = numbers.div_ceil(blocks as u64 * 32).next_multiple_of(32);
-        let flips = TALLY_BYTES + 3 * words * 4 * blocks as u64;
-        Self {
-            tiles,
-            words,
-            awake: TALLY_BYTES,
-            flips,
-            bytes: flips + numbers * (TILE * TILE) as u64,
-            blocks,
-        }
+        let words = numbers.div_ceil(blocks as u64 * 32).next_multiple_of(32); // DEV
+        let set_start = |set: u64| TALLY_BYTES + set * words / WORDS_PER_LINE * 128 * blocks as u64;
+        let (awake, flips) = ([0, 1, 2].map(set_start), set_start(3));
+        Self { tiles, words, awake, flips, bytes: flips + numbers * (TILE * TILE) as u64, blocks }
     }
 
     /// How many numbers may be skipped after a row of tiles.
@@ -59,11 +55,5 @@ impl Ledger {
         let candidates =
             rows.flat_map(|row| (0..self.blocks).map(move |skipped| [row, row * height + skipped]));
         candidates.max_by_key(nearest_of_same_block).expect("there is a block").map(|stride| stride as u32)
-    }
-
-    /// Words that each of a block's `threads` looks through, two at a time. One warp does it all if
-    /// that is quick, which saves the block a barrier.
-    pub fn words_per_thread(&self, threads: u32) -> u32 {
-        self.words.div_ceil(threads.into()).next_multiple_of(2) as u32
     }
 }
