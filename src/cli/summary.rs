@@ -4,7 +4,7 @@ use std::path::Path;
 
 use indicatif::{DecimalBytes, HumanCount};
 use isofront::output::{Report, Seconds, describe_size};
-use isofront::segment::Candidates;
+use isofront::segment::{Candidate, Candidates};
 use isofront::solver::StoppedBy;
 
 /// The report has them all.
@@ -77,9 +77,6 @@ pub fn table(rows: &[(&str, String)]) -> String {
 }
 
 fn list(candidates: &Candidates, one_of_several: bool, size: impl Fn(u64) -> String) -> Vec<String> {
-    let bound = |bound: Option<f64>| {
-        bound.map_or("any".into(), |bound| format!("{}", format!("{bound:.3e}").parse().unwrap_or(bound)))
-    };
     let shown =
         candidates.list.iter().filter(|candidate| !one_of_several || candidate.pick == candidates.picked);
     let lines = shown.map(|candidate| {
@@ -87,13 +84,12 @@ fn list(candidates: &Candidates, one_of_several: bool, size: impl Fn(u64) -> Str
             (true, _) => format!("label {}:", candidates.label),
             (false, taken) => if taken { "*" } else { " " }.into(),
         };
-        format!(
-            "{mark} --pick {:2}: {} to {}; {}",
-            candidate.pick,
-            bound(candidate.lower),
-            bound(candidate.upper),
-            size(candidate.voxels)
-        )
+        let Candidate { pick, lower, upper, voxels, leaks, .. } = *candidate;
+        // Three digits of the window's width, whatever its offset.
+        let decimals = (2.0 - (upper - lower).log10().floor()).clamp(0.0, 12.0) as usize;
+        let decimals = if upper - lower < 1e-30 { 0 } else { decimals };
+        let remark = if leaks { ", and leaking" } else { "" };
+        format!("{mark} --pick {pick:2}: {lower:.decimals$} to {upper:.decimals$}; {}{remark}", size(voxels))
     });
     lines.collect()
 }

@@ -9,7 +9,7 @@ use super::Device;
 use super::values::{self, Ball};
 use crate::formats::{Format, Selection};
 use crate::output::Output;
-use crate::segment::{Limits, Model, Settings, Window};
+use crate::segment::{Edge, Limits, Model, Refine, SeedAlone, Settings, Window};
 use crate::volume::Region;
 use crate::{Error, Result};
 
@@ -63,8 +63,12 @@ pub struct Starting {
 
 #[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
 pub enum ModelName {
-    /// Grow where the intensity lies between two bounds
+    /// Grow where the intensity lies between two bounds, which are found from the seed if none is given
     Window,
+    /// Refine a rough mask by the intensities inside and around it
+    Region,
+    /// Grow until the intensity changes sharply: a geodesic active contour
+    Edge,
 }
 
 #[derive(Clone, Debug, Args)]
@@ -94,7 +98,22 @@ pub struct Modelling {
     #[arg(long, value_name = "A", value_parser = values::share, allow_hyphen_values = true)]
     #[arg(requires = "threshold", conflicts_with_all = ["curvature", "lower", "upper", "softness"])]
     pub alpha: Option<f64>,
-    /// Sigma of a Gaussian applied before the speed is made, in smallest voxel spacings [default: 0.5]
+    /// With no bounds, which candidate to take: below 0 tighter, above 0 looser [default: 0]
+    #[arg(long, value_name = "N", allow_hyphen_values = true)]
+    pub pick: Option<i32>,
+    /// For --model region: how far the surface may move, in voxels along any axis [default: 3]
+    #[arg(long, value_name = "VOXELS", value_parser = values::positive, allow_hyphen_values = true)]
+    pub reach: Option<f64>,
+    /// For --model edge: the change of intensity per smallest spacing that halves the speed; lower stops at fainter edges [default: from the edges around the seed]
+    #[arg(long, value_name = "K", value_parser = values::positive, allow_hyphen_values = true)]
+    pub edge_scale: Option<f64>,
+    /// For --model edge: the outward speed away from edges; below 0 shrinks [default: 1]
+    #[arg(long, value_name = "B", value_parser = values::number, allow_hyphen_values = true)]
+    pub balloon: Option<f64>,
+    /// For --model edge: how strongly edges hold the surface [default: 5]
+    #[arg(long, value_name = "A", value_parser = values::number, allow_hyphen_values = true)]
+    pub attraction: Option<f64>,
+    /// Sigma of a Gaussian applied before the speed is made, in smallest voxel spacings [default: 0.5, and 2 for --model edge]
     #[arg(long, value_name = "SIGMA", value_parser = values::number, allow_hyphen_values = true)]
     pub smooth: Option<f64>,
 }
@@ -215,8 +234,43 @@ impl Modelling {
             }
             None => Window { lower: self.lower, upper: self.upper, softness: self.softness },
         };
-        match self.model {
-            ModelName::Window => Ok(Model::Window(window)),
+        let edge = Edge::default();
+        let model = match self.model {
+            ModelName::Window if window.lower.or(window.upper).is_some() => Model::Window(window),
+            ModelName::Window => Model::SeedAlone(SeedAlone { pick: self.pick.unwrap_or(0) }),
+            ModelName::Region => {
+                Model::Region(self.reach.map_or_else(Refine::default, |reach| Refine { reach }))
+            }
+            ModelName::Edge => Model::Edge(Edge {
+                scale: self.edge_scale,
+                balloon: self.balloon.unwrap_or(edge.balloon),
+                attraction: self.attraction.unwrap_or(edge.attraction),
+            }),
+        };
+        self.refuse_foreign_flags(&model).map(|()| model)
+    }
+
+    fn refuse_foreign_flags(&self, model: &Model) -> Result<()> {
+        let window = (matches!(model, Model::Window(_)), "--model window with --lower or --upper");
+        let alone = (matches!(model, Model::SeedAlone(_)), "--model window with no bounds");
+        let region = (matches!(model, Model::Region(_)), "--model region");
+        let edge = (matches!(model, Model::Edge(_)), "--model edge");
+        let flags = [
+            ("--lower", self.lower.is_some(), (window.0, "--model window")),
+            ("--upper", self.upper.is_some(), (window.0, "--model window")),
+            ("--threshold", self.threshold.is_some(), (window.0, "--model window")),
+            ("--softness", self.softness.is_some(), window),
+            ("--pick", self.pick.is_some(), alone),
+            ("--reach", self.reach.is_some(), region),
+            ("--edge-scale", self.edge_scale.is_some(), edge),
+            ("--balloon", self.balloon.is_some(), edge),
+            ("--attraction", self.attraction.is_some(), edge),
+        ];
+        match flags.into_iter().find(|&(_, given, (chosen, _))| given && !chosen) {
+            Some((flag, _, (_, owner))) => {
+                Err(Error::Usage(format!("{flag} applies only to {owner}; leave it out, or use that model")))
+            }
+            None => Ok(()),
         }
     }
 }

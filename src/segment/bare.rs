@@ -5,7 +5,7 @@ use serde_json::json;
 
 use super::speed_check::Magnitudes;
 use super::{MOST_CURVATURE, Mask, Segmentation, Verdict, check_range, fields};
-use crate::solver::{BAND, Motion, Plan, Solver, Until};
+use crate::solver::{BAND, Motion, Plan, Solver, StoppedBy, Until};
 use crate::volume::{Field, Patch, Region, Scan};
 use crate::{Error, Result};
 
@@ -73,13 +73,14 @@ pub fn evolve<'a>(
 
     let plan = Plan { motion, until, max_voxels: None };
     let evolved = solver.evolve(phi, &speed, &plan)?;
-    let verdict = Verdict::of_stop(evolved.stopped_by).unwrap_or_else(|| match evolved.voxels {
+    let verdict = match evolved.voxels {
+        _ if evolved.stopped_by == StoppedBy::Cap => Verdict::unsettled(),
         0 => Verdict::vanished(
             "the region",
             "D must be positive where it is to grow, and a ball collapses below a radius of 2 w / D",
         ),
         _ => Verdict::OK,
-    });
+    };
     let parameters = fields(json!({
         "curvature": curvature,
         "iterations": if let Until::Iterations(steps) = until { Some(steps) } else { None },

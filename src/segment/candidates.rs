@@ -21,10 +21,18 @@ pub struct Candidates {
 pub struct Candidate {
     /// The `--pick` that gives this one: 0 by default, below it tighter, above it looser.
     pub pick: i32,
-    pub lower: Option<f64>,
-    pub upper: Option<f64>,
+    pub lower: f64,
+    pub upper: f64,
     pub voxels: u64,
+    /// It was stopped while it still spread, or it flooded the scan.
+    pub leaks: bool,
     /// Its voxels in the three planes through [`Candidates::through`], across x, y and z.
     #[serde(skip)]
     pub planes: [Patch<bool>; 3],
+}
+
+impl Candidates {
+    pub(super) fn took_a_leak(&self) -> bool {
+        self.list.iter().any(|candidate| candidate.pick == self.picked && candidate.leaks)
+    }
 }

@@ -30,6 +30,16 @@ pub fn distance_from(
     distances
 }
 
+/// For each voxel of `region`, its distance in voxel steps from the faces that bound the inside of `phi`,
+/// negative inside.
+pub fn signed_steps(phi: &Patch<f32>, region: Region) -> Patch<f32> {
+    let mut distances = distance_from(phi.shape, region, [1.0; 3], |at| phi.get(at) < 0.0);
+    let depths = distance_from(phi.shape, region, [1.0; 3], |at| phi.get(at) >= 0.0);
+    let pairs = distances.values.par_iter_mut().zip(&depths.values).with_min_len(1 << 16);
+    pairs.for_each(|(distance, &depth)| *distance = if depth > 0.0 { 0.5 - depth } else { *distance - 0.5 });
+    distances
+}
+
 /// One voxel's parabola `height + (x - centre)^2`, which is the lowest from `from` on.
 struct Parabola {
     centre: f64,

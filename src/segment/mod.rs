@@ -22,7 +22,7 @@ pub use limits::Limits;
 pub(crate) use limits::needs_spacing;
 pub use mask::Mask;
 use mask::Owners;
-pub use models::{Model, Window};
+pub use models::{Edge, Model, Refine, SeedAlone, Window};
 use serde_json::{Map, Value, json};
 use smooth::Smoothed;
 use stage::{Confined, Fit, Stage};
@@ -57,8 +57,8 @@ pub struct Settings {
 impl Settings {
     /// The defaults for `model`.
     pub fn new(model: Model) -> Self {
-        let (curvature, limits) = (model.default_curvature(), Limits::default());
-        Self { model, curvature, smooth: 0.5, iterations: None, limits, open: None, fill_holes: false }
+        let (smooth, limits) = (model.default_smooth(), Limits::default());
+        Self { model, curvature: 0.5, smooth, iterations: None, limits, open: None, fill_holes: false }
     }
 
     /// Refuses values that make no sense for any scan.
@@ -117,6 +117,7 @@ pub fn segment<'a>(
         image: Smoothed::new(scan, settings.smooth, spacing),
         motion: Motion { curvature: settings.curvature, spacing, max_speed: 1.0, edge: None },
         until: settings.iterations.map_or(Until::Rest, Until::Iterations),
+        max_voxels: barriers.max_voxels,
         barriers: &barriers,
         solver,
     };
@@ -130,7 +131,9 @@ pub fn segment<'a>(
     let Fit { evolved, speed, parameters: found, candidates } = fit;
     let Evolved { mut phi, iterations, stopped_by, voxels: grown } = evolved;
     let seeds_alone = start.mask.is_none() && settings.iterations.is_none();
-    let unmoved = seeds_alone && grown <= start.voxels_in_balls(shape, spacing, settings.curvature);
+    let unmoved = seeds_alone
+        && settings.model.is_meant_to_grow()
+        && grown <= start.voxels_in_balls(shape, spacing, settings.curvature);
 
     if let Some(radius) = settings.open {
         tidy::open(&mut phi, start, radius, spacing);
@@ -146,19 +149,22 @@ pub fn segment<'a>(
     };
     let mask = Mask::new(phi, labels, owners);
 
-    let verdict = if let Some(verdict) = Verdict::of_stop(stopped_by) {
+    let remedies = settings.model.remedies();
+    let verdict = if let Some(verdict) = Verdict::of_stop(stopped_by, remedies) {
         verdict
     } else if voxels == 0 && grown > 0 {
         Verdict::vanished("under --open the region", "give a smaller radius")
     } else if let Some(label) = mask.vanished_label() {
         Verdict::vanished(
             &start.only(label).describe(scan),
-            "widen the window, lower --curvature, or start deeper inside the structure",
+            &format!("{}, lower --curvature, or start deeper inside the structure", remedies.to_grow),
         )
     } else if verdict::has_flooded(&mask.phi, voxels) {
-        Verdict::flooded()
+        Verdict::leaked("flooded the scan", remedies)
+    } else if candidates.iter().any(Candidates::took_a_leak) {
+        Verdict::leaked("was stopped while it still spread", remedies)
     } else if unmoved {
-        Verdict::unmoved(&start.describe(scan))
+        Verdict::unmoved(&start.describe(scan), remedies)
     } else {
         Verdict::OK
     };

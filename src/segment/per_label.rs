@@ -47,7 +47,7 @@ pub(super) fn fit<'a>(
         }
     }
     let voxels = union.count(|value| value < 0.0);
-    if stage.barriers.max_voxels.is_some_and(|most| voxels > most) {
+    if stage.max_voxels.is_some_and(|most| voxels > most) {
         stopped_by = StoppedBy::MaxVolume;
     }
     let fit = Fit {

@@ -6,11 +6,13 @@ use super::limits::Barriers;
 use super::smooth::Smoothed;
 use super::{Candidates, Start};
 use crate::Result;
-use crate::solver::{Evolved, Motion, Plan, Solver, Until};
+use crate::solver::{BAND, Evolved, Motion, Plan, Solver, StoppedBy, Until};
 use crate::volume::{Field, Patch, Region, Scan};
 
 /// The least phi of a blocked voxel, as in the rule.
 const BLOCKED: f32 = 0.5;
+/// A growing box leaves this much room around the surface, in smallest spacings, and a quarter of its size.
+const LEAST_ROOM: f64 = 12.0;
 
 pub(super) struct Stage<'a, 'run, 'progress> {
     pub scan: &'a Scan,
@@ -20,6 +22,8 @@ pub(super) struct Stage<'a, 'run, 'progress> {
     pub motion: Motion,
     /// The user's stop rule.
     pub until: Until,
+    /// The user's limit on the volume.
+    pub max_voxels: Option<u64>,
     pub barriers: &'run Barriers<'a>,
     pub solver: &'run mut Solver<'progress>,
 }
@@ -32,6 +36,12 @@ pub(super) struct Fit<'a> {
     /// The model's values, given or found.
     pub parameters: Map<String, Value>,
     pub candidates: Vec<Candidates>,
+}
+
+impl<'a> Fit<'a> {
+    pub fn new(evolved: Evolved, speed: impl Field<f32> + 'a, parameters: Map<String, Value>) -> Self {
+        Self { evolved, speed: Box::new(speed), parameters, candidates: Vec::new() }
+    }
 }
 
 impl Stage<'_, '_, '_> {
@@ -72,12 +82,53 @@ impl Stage<'_, '_, '_> {
             region: Region { start: local(kept.start), end: local(kept.end) },
             ..phi
         };
-        let plan = Plan { motion, until, max_voxels: self.barriers.max_voxels };
+        let plan = Plan { motion, until, max_voxels: self.max_voxels };
         let evolved = self.solver.evolve(phi, &Confined { speed, barriers: self.barriers, domain }, &plan)?;
         Ok(Evolved {
             phi: Patch { shape, region: evolved.phi.region.shifted(domain.start), ..evolved.phi },
             ..evolved
         })
+    }
+
+    /// As [`Stage::evolve`], in a box that grows whenever the surface reaches it, so that the cost follows
+    /// the object and not the scan. Once more than `most` voxels are inside, the box grows no further.
+    pub fn evolve_nearby(
+        &mut self,
+        mut phi: Patch<f32>,
+        speed: &dyn Field<f32>,
+        motion: Motion,
+        until: Until,
+        most: u64,
+    ) -> Result<Evolved> {
+        let (shape, domain, mut iterations) = (phi.shape, self.barriers.domain, 0);
+        let mut bounds = phi.bounds_of(|value| value < 0.0);
+        loop {
+            let margin = std::array::from_fn(|axis| {
+                (LEAST_ROOM / motion.spacing[axis]).max(4.0) as usize + bounds.shape()[axis] / 4
+            });
+            let within =
+                if bounds.is_empty() { domain } else { bounds.grown(margin, shape).intersection(domain) };
+            let evolved = self.evolve(phi, speed, within, motion, until)?;
+            iterations += evolved.iterations;
+            bounds = evolved.phi.bounds_of(|value| value < 0.0);
+            let has_room =
+                within.union(bounds.grown([BAND as usize; 3], shape).intersection(domain)) == within;
+            if has_room || evolved.voxels > most || evolved.stopped_by != StoppedBy::Rest {
+                return Ok(Evolved { iterations, ..evolved });
+            }
+            phi = evolved.phi;
+        }
+    }
+
+    /// The user's number of steps, or else [`Stage::slowed`].
+    pub fn unless_counted(&self, steps: u32, fraction: f64) -> Until {
+        if self.until == Until::Rest { self.slowed(steps, fraction) } else { self.until }
+    }
+
+    /// Until `steps` steps change the volume by under `fraction`; more where slices are thick, and slow to cross.
+    pub fn slowed(&self, steps: u32, fraction: f64) -> Until {
+        let thickest = self.motion.spacing.into_iter().fold(1.0, f64::max);
+        Until::Slowed { steps: (f64::from(steps) * thickest.min(10.0)) as u32, fraction }
     }
 }
 

@@ -9,7 +9,7 @@ use crate::volume::{Field, Patch, Region, Scan};
 use crate::{Error, Result};
 
 /// How far around a seed the scan is sampled to learn what the structure looks like.
-const SAMPLE_RADIUS: f64 = 3.0;
+pub(super) const SAMPLE_RADIUS: f64 = 3.0;
 /// About this many voxels of a large mask are sampled.
 const MASK_SAMPLES: usize = 200_000;
 
@@ -49,10 +49,10 @@ impl Seed {
         Region::voxel(self.voxel()).grown(reach(radius + 1.0, spacing), shape).voxels().filter(within)
     }
 
-    pub(super) fn samples(self, image: &dyn Field<f32>, spacing: [f64; 3]) -> Vec<f32> {
-        let around = Region::voxel(self.voxel()).grown(reach(SAMPLE_RADIUS + 1.0, spacing), image.shape());
+    pub(super) fn samples(self, image: &dyn Field<f32>, spacing: [f64; 3], radius: f64) -> Vec<f32> {
+        let around = Region::voxel(self.voxel()).grown(reach(radius + 1.0, spacing), image.shape());
         let values = image.values_in(around);
-        let ball = self.ball(SAMPLE_RADIUS, image.shape(), spacing);
+        let ball = self.ball(radius, image.shape(), spacing);
         ball.map(|at| values[around.offset_of(at)]).filter(|value| value.is_finite()).collect()
     }
 
@@ -187,9 +187,10 @@ impl Start {
         Err(Error::Usage(problem))
     }
 
-    /// The finite values of `image` near the seeds and in the mask.
-    pub(super) fn samples(&self, image: &dyn Field<f32>, spacing: [f64; 3]) -> Vec<f32> {
-        let mut samples: Vec<f32> = self.seeds.iter().flat_map(|seed| seed.samples(image, spacing)).collect();
+    /// The finite values of `image` within `radius` of the seeds and in the mask.
+    pub(super) fn samples(&self, image: &dyn Field<f32>, spacing: [f64; 3], radius: f64) -> Vec<f32> {
+        let mut samples: Vec<f32> =
+            self.seeds.iter().flat_map(|seed| seed.samples(image, spacing, radius)).collect();
         if let Some(mask) = self.inside() {
             let stride = (mask.count(|inside| inside) as usize / MASK_SAMPLES).max(1);
             let slice_at = |z: usize| mask.region.cut(2, z..z + 1);
@@ -203,6 +204,25 @@ impl Start {
             }));
         }
         samples
+    }
+
+    /// Up to `most` voxels spread over the seeds and the mask, whatever the seeds' order.
+    pub(super) fn places(&self, most: usize) -> Vec<[usize; 3]> {
+        let spread = |count: usize, most: usize| {
+            let taken = count.min(most);
+            (0..taken).map(move |index| (2 * index + 1) * count / (2 * taken))
+        };
+        let mut places: Vec<_> = self.seeds.iter().map(Seed::voxel).collect();
+        places.sort_unstable();
+        if let Some(mask) = self.inside() {
+            let mut offsets = mask.values.iter().enumerate().filter(|(_, inside)| **inside);
+            let mut passed = 0;
+            for rank in spread(mask.count(|inside| inside) as usize, most) {
+                places.extend(offsets.nth(rank - passed).map(|(offset, _)| mask.region.position_of(offset)));
+                passed = rank + 1;
+            }
+        }
+        spread(places.len(), most).map(|index| places[index]).collect()
     }
 
     /// How many voxels the seeds' balls cover.

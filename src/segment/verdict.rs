@@ -33,8 +33,12 @@ pub struct Verdict {
     pub advice: Option<String>,
 }
 
-const AGAINST_LEAKS: &str =
-    "narrow the window, raise --curvature, or fence the leak with --exclude, --box or --max-distance";
+/// What to change in a model to make the region larger, or to keep it smaller.
+#[derive(Clone, Copy)]
+pub(super) struct Remedies {
+    pub to_grow: &'static str,
+    pub to_hold: &'static str,
+}
 
 impl Verdict {
     pub const OK: Self = Self { status: Status::Ok, advice: None };
@@ -43,27 +47,30 @@ impl Verdict {
         Self { status: Status::Vanished, advice: Some(format!("{what} vanished; {remedy}")) }
     }
 
-    pub(super) fn unmoved(seeds: &str) -> Self {
-        let advice =
-            format!("{seeds} did not grow; widen the window, lower --curvature, or give a smaller radius");
+    pub(super) fn unmoved(seeds: &str, Remedies { to_grow, .. }: Remedies) -> Self {
+        let advice = format!("{seeds} did not grow; {to_grow}, lower --curvature, or give a smaller radius");
         Self { status: Status::Unmoved, advice: Some(advice) }
     }
 
-    pub(super) fn flooded() -> Self {
-        Self { status: Status::Leaked, advice: Some(format!("the region flooded the scan; {AGAINST_LEAKS}")) }
+    pub(super) fn leaked(how: &str, Remedies { to_hold, .. }: Remedies) -> Self {
+        let advice = format!(
+            "the region {how}; {to_hold}, raise --curvature, or fence the leak with --exclude, --box or --max-distance"
+        );
+        Self { status: Status::Leaked, advice: Some(advice) }
     }
 
     /// What the reason for stopping says by itself.
-    pub(super) fn of_stop(stopped_by: StoppedBy) -> Option<Self> {
-        let (status, advice) = match stopped_by {
-            StoppedBy::MaxVolume => (Status::Leaked, format!("the region passed --max-volume and was stopped; {AGAINST_LEAKS}")),
-            StoppedBy::Cap => (
-                Status::Unsettled,
-                "the surface was still moving at the cap on steps; look for a slow leak, or give more with --iterations".into(),
-            ),
-            StoppedBy::Rest | StoppedBy::Iterations | StoppedBy::Time => return None,
-        };
-        Some(Self { status, advice: Some(advice) })
+    pub(super) fn of_stop(stopped_by: StoppedBy, remedies: Remedies) -> Option<Self> {
+        match stopped_by {
+            StoppedBy::MaxVolume => Some(Self::leaked("passed --max-volume and was stopped", remedies)),
+            StoppedBy::Cap => Some(Self::unsettled()),
+            StoppedBy::Rest | StoppedBy::Iterations | StoppedBy::Time => None,
+        }
+    }
+
+    pub(super) fn unsettled() -> Self {
+        let advice = "the surface was still moving at the cap on steps; look for a slow leak, or give more with --iterations";
+        Self { status: Status::Unsettled, advice: Some(advice.into()) }
     }
 }
 

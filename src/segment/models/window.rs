@@ -5,6 +5,7 @@ use serde_json::json;
 
 use crate::segment::smooth::Smoothed;
 use crate::segment::stage::{Fit, Stage};
+use crate::segment::start::SAMPLE_RADIUS;
 use crate::segment::{Start, fields};
 use crate::volume::{Field, Region, Scan, VoxelType, quantile};
 use crate::{Error, Result};
@@ -19,11 +20,11 @@ pub struct Window {
 }
 
 /// The window model's D.
-pub(in crate::segment) struct WindowSpeed<'a> {
-    pub image: Smoothed<'a>,
-    pub lower: f32,
-    pub upper: f32,
-    pub softness: f32,
+struct WindowSpeed<'a> {
+    image: Smoothed<'a>,
+    lower: f32,
+    upper: f32,
+    softness: f32,
 }
 
 impl WindowSpeed<'_> {
@@ -76,7 +77,7 @@ impl Window {
         };
         self.check_seeds(stage, start, &speed)?;
 
-        let mut samples = start.samples(&stage.image, stage.motion.spacing);
+        let mut samples = start.samples(&stage.image, stage.motion.spacing, SAMPLE_RADIUS);
         samples.retain(|&value| speed.margin(value) >= 0.0);
         let typical = quantile(&mut samples, 0.5).map_or(0.0, |median| speed.margin(median));
         // Saturated data can put the median on a bound.
@@ -92,7 +93,7 @@ impl Window {
             "half_step": half_step,
             "softness": self.softness.unwrap_or(speed.softness.into()),
         }));
-        Ok(Fit { evolved, speed: Box::new(speed), parameters, candidates: Vec::new() })
+        Ok(Fit::new(evolved, speed, parameters))
     }
 
     /// Refuses a seed that is outside the window, unless that is one noisy voxel's doing.
@@ -100,7 +101,7 @@ impl Window {
         let inside = |value: f32| speed.margin(value) >= 0.0;
         for seed in &start.seeds {
             let value = stage.scan.value_at(seed.voxel());
-            let mut around = seed.samples(&stage.image, stage.motion.spacing);
+            let mut around = seed.samples(&stage.image, stage.motion.spacing, SAMPLE_RADIUS);
             let median = quantile(&mut around, 0.5).unwrap_or(value);
             if ![value, stage.image.value_at(seed.voxel()), median].into_iter().any(inside) {
                 let bound = |bound: Option<f64>| bound.map_or("any".into(), |bound| bound.to_string());

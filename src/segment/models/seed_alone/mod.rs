@@ -1,0 +1,137 @@
+//! Finds the structure from the start alone: climbs a ladder of ever wider windows, and takes the
+//! region with the best boundary. Only ratios of intensity differences decide, so the scan's scale,
+//! offset and sign do not matter.
+
+mod choice;
+mod ladder;
+mod survey;
+
+use choice::{EACH_SIDE, Merit, Shelf};
+use ladder::{Ladder, Reached};
+use serde_json::json;
+
+use crate::segment::stage::{Fit, Stage};
+use crate::segment::{Candidate, Candidates, Start, fields};
+use crate::solver::{Evolved, Motion, StoppedBy, Until};
+use crate::{Error, Result};
+
+/// A byte for each region on the shelf, the start's phi, a phi on its way to another box, and the planes shown.
+pub const BYTES_PER_VOXEL: u64 = Shelf::CAPACITY as u64 + 4 + 4 + 2 * EACH_SIDE as u64 + 1;
+const MOST_RUNGS: usize = 48;
+/// A ladder ends at a region this many times a convincing one.
+const LEAK_FACTOR: u64 = 4;
+/// The structure around a speck is sought up to this many voxels, so that a speck never costs a whole scan.
+const AROUND_SPECK: u64 = 1_000_000;
+
+/// A window that is found from the start.
+#[derive(Clone, Copy, Debug, Default, PartialEq, serde::Serialize)]
+pub struct SeedAlone {
+    /// 0 takes the best candidate, less a tighter one, and more a looser one.
+    pub pick: i32,
+}
+
+impl SeedAlone {
+    pub(super) fn check(&self) -> Result<()> {
+        if self.pick.unsigned_abs() as usize > EACH_SIDE {
+            return Err(Error::Usage(format!(
+                "--pick is {}, and must be from -{EACH_SIDE} to {EACH_SIDE}; beyond those, give --lower and --upper",
+                self.pick
+            )));
+        }
+        Ok(())
+    }
+
+    pub(super) fn fit<'a>(&self, stage: &mut Stage<'a, '_, '_>, start: &Start) -> Result<Fit<'a>> {
+        // The limit judges the choice, and must not make a part of the structure pass for the whole.
+        let max_voxels = stage.max_voxels.take();
+        let noise = ladder::noise_near(stage, start);
+        let searched =
+            search(stage, start, noise, max_voxels.map_or(u64::MAX, |most| most.saturating_mul(LEAK_FACTOR)));
+        stage.max_voxels = max_voxels;
+        let shelf = searched?;
+
+        let offered = shelf.candidates();
+        let (picked, taken) = *offered
+            .iter()
+            .min_by_key(|(pick, _)| pick.abs_diff(self.pick))
+            .expect("a ladder has a first rung");
+        let missing = (picked != self.pick)
+            .then(|| format!("there is no --pick {} here, so --pick {picked} was taken", self.pick));
+        let through = start.places(1)[0];
+        let candidates = Candidates {
+            label: start.labels()[0],
+            picked,
+            through,
+            unsure: missing.or_else(|| shelf.doubt(noise).filter(|_| picked == 0)),
+            list: offered.iter().map(|&(pick, reached)| describe(pick, reached, through)).collect(),
+        };
+
+        let [lower, upper] = taken.rung.bounds();
+        let parameters = fields(json!({
+            "pick": picked,
+            "lower": lower,
+            "upper": upper,
+            "softness": taken.rung.half_width,
+            "found_curvature": taken.rung.curvature,
+        }));
+        let fit = Fit::new(finish(stage, start, taken)?, taken.rung.speed(&stage.image), parameters);
+        Ok(Fit { candidates: vec![candidates], ..fit })
+    }
+}
+
+/// Climbs from the start; and if that finds nothing convincing, from wider balls, since the seed may
+/// lie in a patch that is unlike the rest of its structure.
+fn search(stage: &mut Stage, start: &Start, noise: f32, mut most: u64) -> Result<Shelf> {
+    let mut shelf = Shelf::default();
+    for (radius, lean) in [(4.0, 0.0), (6.0, 1.0), (6.0, -1.0)] {
+        climb(Ladder::new(stage, start, radius, lean, noise), stage, &mut shelf, most)?;
+        if start.seeds.is_empty() || shelf.best().is_some_and(|best| best.is_convincing()) {
+            break;
+        }
+        most = most.min(AROUND_SPECK);
+    }
+    Ok(shelf)
+}
+
+/// Climbs until the region leaks, or has grown well past a convincing one and lost contrast.
+fn climb(mut ladder: Ladder, stage: &mut Stage, shelf: &mut Shelf, most: u64) -> Result<()> {
+    let mut best = Merit::default();
+    for _ in 0..MOST_RUNGS {
+        let enough = match best {
+            _ if best.is_convincing() => best.voxels * LEAK_FACTOR,
+            _ if best.is_speck() && best.voxels > 0 => AROUND_SPECK,
+            _ => u64::MAX,
+        };
+        let reached = ladder.climb(stage, most.min(enough))?;
+        let merit = reached.merit;
+        shelf.add(reached);
+        let is_past =
+            best.is_convincing() && merit.voxels * 2 > best.voxels * 3 && merit.contrast < best.contrast;
+        if merit.leaked || is_past {
+            break;
+        }
+        best = if merit.beats(&best) { merit } else { best };
+    }
+    Ok(())
+}
+
+/// The region that was taken, unless `--iterations` or `--max-volume` stop the growth under its window sooner.
+fn finish(stage: &mut Stage, start: &Start, taken: &Reached) -> Result<Evolved> {
+    let too_large = stage.max_voxels.is_some_and(|most| taken.merit.voxels > most);
+    if too_large || stage.until != Until::Rest {
+        let motion = Motion { curvature: taken.rung.curvature.min(stage.motion.curvature), ..stage.motion };
+        let speed = taken.rung.speed(&stage.image);
+        let stopped =
+            stage.evolve(stage.first_phi(start), &speed, stage.barriers.domain, motion, stage.until)?;
+        if stopped.stopped_by == StoppedBy::MaxVolume || stage.until != Until::Rest {
+            return Ok(stopped);
+        }
+    }
+    let stopped_by = if too_large { StoppedBy::MaxVolume } else { taken.stopped_by };
+    Ok(Evolved { phi: taken.phi(), iterations: taken.iterations, voxels: taken.merit.voxels, stopped_by })
+}
+
+fn describe(pick: i32, reached: &Reached, through: [usize; 3]) -> Candidate {
+    let ([lower, upper], Merit { voxels, leaked, .. }) = (reached.rung.bounds(), reached.merit);
+    Candidate { pick, lower, upper, voxels, leaks: leaked, planes: reached.planes(through) }
+}
