@@ -1,10 +1,11 @@
 // The kernels. cuda/generate_ptx.py turns this file into evolvephi.ptx, which the binary embeds.
 #include "layout.cuh"
+#include "queue.cuh"
 #include "tile.cuh"
 
-#ifndef MAX_THREADS
-#define MAX_THREADS 384
-#endif
+// In a small volume, steps are short, and fewer warps get through their start and end sooner.
+constexpr int SMALL_THREADS = 256, LARGE_THREADS = 384;
+// For each block.
 #ifndef FEW_TILES
 #define FEW_TILES 12
 #endif
@@ -17,13 +18,13 @@ __device__ __forceinline__ void exchange(T& a, T& b) {
 
 // Runs up to `steps` steps in one cooperative launch, visiting only awake tiles.
 //
-// With few tiles awake, a step is all latency. Then tiles are woken a step early, twice as far from each
+// SMALL is for volumes of which each thread can look after one byte of awake bits. With few tiles awake there, a step is all latency. Then tiles are woken a step early, twice as far from each
 // change, so that a block can list its next tiles while it waits at the barrier.
-template <bool EDGE>
+template <bool EDGE, bool SMALL>
 __device__ __forceinline__ void evolve(const Job& job, unsigned steps) {
     __shared__ Queue queue;
     __shared__ Barrier barrier;
-    extern __shared__ Cache caches[];
+    __shared__ Cache caches[(SMALL ? SMALL_THREADS : LARGE_THREADS) / WARP];
     const unsigned warp = __shfl_sync(ALL_LANES, threadIdx.x / WARP, 0), half = threadIdx.x / COLUMNS % 2;
     const Lane lane(job);
 
@@ -33,7 +34,7 @@ __device__ __forceinline__ void evolve(const Job& job, unsigned steps) {
     unsigned visited = 0, all_tiles = ~0u;
     // Whether this step's tiles, and the next one's, have been woken early.
     bool is_early = false, next_is_early = false;
-    if (threadIdx.x < 2) queue.totals[threadIdx.x] = 0;
+    if (threadIdx.x < 2) queue.counts[threadIdx.x] = 0;
     __syncthreads();
     for (unsigned step = 1; step <= steps; step++) {
         const unsigned* arrivals = job.tally->arrivals + step - 2;
@@ -43,7 +44,8 @@ __device__ __forceinline__ void evolve(const Job& job, unsigned steps) {
         bool wakes_early;
         do {
             if (first > 0) __syncthreads();
-            total = queue.fill(job, awake, step, first, warp);
+            unsigned* words = awake + spread(job, blockIdx.x * job.words);
+            total = SMALL ? queue.fill_in_any_order(job, words, step) : queue.fill_in_order(job, words, first, warp);
             unsigned count = min(total - first, QUEUE_LENGTH), rank = 2 * warp;
             auto place_at = [&](unsigned rank) {
                 return Place(job, lane, queue.tiles[min(rank + half, count - 1)], rank + half < count);
@@ -51,23 +53,23 @@ __device__ __forceinline__ void evolve(const Job& job, unsigned steps) {
             Place place;
             if (rank < count) place = place_at(rank);
             if (first == 0 && is_early) all_tiles = barrier.wait(arrivals);
-            wakes_early = all_tiles < FEW_TILES * job.blocks;
+            wakes_early = SMALL && all_tiles < FEW_TILES * job.blocks;
 
             if (rank < count) {
-                Waking waking = {next_is_early ? nullptr : next, wakes_early ? after_next : nullptr};
+                Waking waking = {!next_is_early, wakes_early, next, after_next};
                 // The next two tiles travel while these two are worked on.
                 Fetched coming(job, from, place);
                 do {
                     Fetched fetched = coming;
                     Place here = place;
                     fetched.share(caches[warp]);
-                    rank += blockDim.x / COLUMNS;
+                    rank += (SMALL ? SMALL_THREADS : LARGE_THREADS) / COLUMNS;
                     if (rank < count) place = place_at(rank), coming = Fetched(job, from, place);
                     step_tile<EDGE>(job, lane, here, fetched, caches[warp], to, waking, step, seen);
                 } while (rank < count);
             }
             first += QUEUE_LENGTH;
-        } while (first < total);
+        } while (!SMALL && first < total);
 
         if (all_tiles == 0) break;
         Barrier::arrive(job.tally->arrivals + step - 1, total);
@@ -88,12 +90,22 @@ __device__ __forceinline__ void evolve(const Job& job, unsigned steps) {
     if (threadIdx.x == 0) atomicAdd(&job.tally->visited, (unsigned long long)visited * (COLUMNS * TILE));
 }
 
-extern "C" __global__ void __launch_bounds__(MAX_THREADS, 1) evolvephi(const Job job, unsigned steps) {
-    evolve<false>(job, steps);
-}
+#define EVOLVE_KERNEL(name, edge, threads)                                                             \
+    extern "C" __global__ void __launch_bounds__(threads, 1) name(const Job job, unsigned steps) { \
+        evolve<edge, threads == SMALL_THREADS>(job, steps);                                            \
+    }
+EVOLVE_KERNEL(evolvephi, false, LARGE_THREADS)
+EVOLVE_KERNEL(evolvephi_small, false, SMALL_THREADS)
+EVOLVE_KERNEL(evolvephi_edge, true, LARGE_THREADS)
+EVOLVE_KERNEL(evolvephi_edge_small, true, SMALL_THREADS)
 
-extern "C" __global__ void __launch_bounds__(MAX_THREADS, 1) evolvephi_edge(const Job job, unsigned steps) {
-    evolve<true>(job, steps);
+// Counts, as `visited`, the floats in the rule's range whose root or reciprocal this GPU rounds otherwise than IEEE 754.
+extern "C" __global__ void check_rounding(Tally* tally) {
+    unsigned threads = gridDim.x * blockDim.x * blockDim.y, own = (blockIdx.x * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x;
+    for (unsigned bits = __float_as_uint(TINY * TINY) + own; bits < __float_as_uint(16384.0f); bits += threads) {
+        float x = __uint_as_float(bits);
+        if (root(x) != __fsqrt_rn(x) || reciprocal(x) != __frcp_rn(x)) atomicAdd(&tally->visited, 1);
+    }
 }
 
 // Wakes the tiles that hold the voxels of `box`.
@@ -101,7 +113,7 @@ extern "C" __global__ void wake_box(const Job job, const Box box) {
     for (int z = box.start[2] / TILE + blockIdx.x; z * TILE < box.end[2]; z += gridDim.x)
         for (int y = box.start[1] / TILE + threadIdx.y; y * TILE < box.end[1]; y += blockDim.y)
             for (int x = box.start[0] / TILE + threadIdx.x; x * TILE < box.end[0]; x += blockDim.x)
-                wake_if(true, job.awake[0], bit_of(job, x + y * job.stride_y.value + z * job.stride_z.value - blockIdx.x));
+                wake(job, job.awake[0], bit_of(job, x + y * job.stride_y.value + z * job.stride_z.value - blockIdx.x));
 }
 
 // One step of every voxel of a volume in rows, a thread each: what tile skipping is tested and timed against.

@@ -41,5 +41,6 @@ struct Job {
     int shape[3], tiles[3];
     Divisor stride_y, stride_z;  // a tile's number is x + y * stride_y + z * stride_z
     unsigned blocks, words, words_per_thread;
+    unsigned word_gap;  // unused words after each four of awake bits
     Weights weights;
 };

@@ -10,7 +10,8 @@
 // Saturation is free on the instruction before it, where max would be one more.
 RULE_FUNCTION float ramp(float at_most_one) { return __saturatef(at_most_one); }
 RULE_FUNCTION bool is_blocked(float speed) { return __float_as_uint(speed) == 0x80000000u; }
-#ifndef SLOW_ROOT
+// The hardware's estimate and one Newton step, without sqrtf's branches for zero, tiny and huge numbers.
+// Both round as IEEE 754 does over the rule's range; check_rounding proves that on each GPU before it is used.
 RULE_FUNCTION float root(float x) {
     float y;
     asm("rsqrt.approx.ftz.f32 %0, %1;" : "=f"(y) : "f"(x));
@@ -22,10 +23,6 @@ RULE_FUNCTION float reciprocal(float x) {
     asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(y) : "f"(x));
     return fmaf(y, fmaf(-x, y, 1.0f), y);
 }
-#else
-RULE_FUNCTION float root(float x) { return sqrtf(x); }
-RULE_FUNCTION float reciprocal(float x) { return __frcp_rn(x); }
-#endif
 #else
 #include <math.h>
 #define RULE_FUNCTION inline

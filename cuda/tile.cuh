@@ -143,21 +143,22 @@ struct Fetched {
     }
 };
 
-// The sets of awake bits to write to, or null: for the next step, and for the one after.
+// The sets of awake bits for the next step and the one after, and whether to write to each.
 struct Waking {
+    bool for_next, for_after_next;
     unsigned *next, *after_next;
 };
 
 // Wakes the tiles that hold a voxel within REACH of one that `changed`, a bit for each layer.
 template <int REACH>
-__device__ __forceinline__ void wake_around(unsigned* set, const Lane& lane, const Place& place, unsigned changed, unsigned any) {
+__device__ __forceinline__ void wake_around(const Job& job, unsigned* set, const Lane& lane, const Place& place, unsigned changed, unsigned any) {
     constexpr unsigned LOW_LAYERS = (1 << REACH) - 1;
     unsigned bottom = __ballot_sync(ALL_LANES, changed & LOW_LAYERS);
     unsigned top = __ballot_sync(ALL_LANES, changed & LOW_LAYERS << (TILE - REACH));
     UNROLLED for (int turn = 0; turn < 2; turn++) {
         int z = direction_of(turn).z;
         unsigned lanes = (turn == 0 ? (z < 0 ? bottom : any) : (z > 0 ? top : any)) >> (threadIdx.x & COLUMNS);
-        wake_if(lanes & (REACH == 1 ? place.facing[turn] & 0xffff : place.facing[turn] >> 16), set, lane.bits[turn] + place.index);
+        if (lanes & (REACH == 1 ? place.facing[turn] & 0xffff : place.facing[turn] >> 16)) wake(job, set, lane.bits[turn] + place.index);
     }
 }
 
@@ -196,8 +197,8 @@ __device__ __forceinline__ void step_tile(const Job& job, const Lane& lane, cons
     unsigned any = __ballot_sync(ALL_LANES, changed);
     if (!any) return;
     seen.last_change = step;
-    if (waking.next) wake_around<1>(waking.next, lane, place, changed, any);
-    if (waking.after_next) wake_around<2>(waking.after_next, lane, place, changed, any);
+    if (waking.for_next) wake_around<1>(job, waking.next, lane, place, changed, any);
+    if (waking.for_after_next) wake_around<2>(job, waking.after_next, lane, place, changed, any);
 
     if (unsigned flipped = (was_inside ^ is_inside) & changed) {
         seen.gained += __popc(flipped & is_inside) - __popc(flipped & was_inside);

@@ -112,7 +112,9 @@ pub(super) fn run(
     loop {
         let ends = at_rest || now.iterations == last_step;
         match plan.max_voxels {
-            Some(most) if now.voxels > most && (ends || now.iterations == volume_due) => return Ok((now, StoppedBy::MaxVolume)),
+            Some(most) if now.voxels > most && (ends || now.iterations == volume_due) => {
+                return Ok((now, StoppedBy::MaxVolume));
+            }
             Some(most) if now.iterations == volume_due => volume_due += steps_short_of(most, now.voxels),
             Some(_) => {}
             None => volume_due = u64::MAX,
@@ -167,7 +169,8 @@ impl Pace {
 
     fn timed<T>(&mut self, steps: u32, round: impl FnOnce() -> T) -> T {
         let (started, result) = (Instant::now(), round());
-        self.steps = ((f64::from(steps) * Self::ROUND_SECONDS / started.elapsed().as_secs_f64()) as u32).clamp(1, self.most);
+        self.steps = ((f64::from(steps) * Self::ROUND_SECONDS / started.elapsed().as_secs_f64()) as u32)
+            .clamp(1, self.most);
         result
     }
 }

@@ -35,10 +35,10 @@ struct Case {
 
 /// Balls in two opposite corners, which touch all six borders, or one ball anywhere, or sheer noise;
 /// in a wavy, noisy speed with blocked voxels.
-fn cases() -> impl Iterator<Item = Case> {
+fn cases_of(shapes: impl IntoIterator<Item = [usize; 3]>) -> impl Iterator<Item = Case> {
     let mut random = fastrand::Rng::with_seed(2);
     let combinations =
-        SHAPES.into_iter().flat_map(|shape| [0, 1, 2, 37, 90, 253].map(|steps| (shape, steps)));
+        shapes.into_iter().flat_map(|shape| [0, 1, 2, 37, 90, 253].map(|steps| (shape, steps)));
     combinations.enumerate().map(move |(index, (shape, steps))| {
         let spacing = [[1.0; 3], [1.0, 1.0, 3.0], [1.7, 1.0, 1.2]][random.usize(..3)];
         let edge = (index % 5 == 4).then_some(EdgeForces { balloon: 1.0, attraction: 4.0 });
@@ -82,7 +82,7 @@ impl Case {
 #[test]
 fn the_cpu_engine_equals_a_plain_sweep_with_the_cuda_rule() {
     let sweep = compile("sweep.cpp", "sweep", &[]);
-    for case in cases() {
+    for case in cases_of(SHAPES) {
         let mut child = Command::new(&sweep).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
         let [x, y, z] = case.phi.shape.map(|size| size as i32);
         let head = [x, y, z, case.steps as i32, case.plan.motion.edge.is_some().into()];
@@ -105,7 +105,7 @@ fn the_cpu_engine_equals_a_plain_sweep_with_the_cuda_rule() {
 fn simd_levels_and_thread_counts_agree() {
     let pools =
         [1, 2, 3, 7].map(|threads| rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap());
-    for case in cases().filter(|case| case.steps < 200) {
+    for case in cases_of(SHAPES).filter(|case| case.steps < 200) {
         let expected = case.bits_on(&Engine::Cpu(Default::default()));
         for cpu in simd_levels() {
             case.assert_same(&case.bits_on(&Engine::Cpu(cpu)), &expected, &cpu.simd_name());
@@ -121,7 +121,7 @@ fn simd_levels_and_thread_counts_agree() {
 #[test]
 #[ignore = "needs a GPU"]
 fn the_gpu_equals_the_cpu_and_its_own_plain_sweep() {
-    for case in cases() {
+    for case in cases_of(SHAPES) {
         let expected = case.bits_on(&Engine::Cpu(Default::default()));
         case.assert_same(&case.bits_on(&Engine::Cuda(GPU.clone())), &expected, "GPU");
         if case.plan.motion.edge.is_none() {
@@ -133,13 +133,26 @@ fn the_gpu_equals_the_cpu_and_its_own_plain_sweep() {
 #[test]
 #[ignore = "needs a GPU"]
 fn both_engines_stop_at_the_same_step() {
-    for mut case in cases().filter(|case| case.steps == 37 || case.steps == 90) {
+    for mut case in cases_of(SHAPES).filter(|case| case.steps == 37 || case.steps == 90) {
         case.plan.until = Until::Rest;
         case.plan.max_voxels = (case.steps == 90).then_some(3000);
         let [cpu, gpu] = [Engine::Cpu(Default::default()), Engine::Cuda(GPU.clone())]
             .map(|engine| evolve(&engine, &case.phi, &case.speed, &case.plan));
         assert_eq!((gpu.iterations, gpu.stopped_by), (cpu.iterations, cpu.stopped_by));
         case.assert_same(&bits(&gpu.phi), &bits(&cpu.phi), "GPU");
+    }
+}
+
+/// Volumes above about 17 million voxels take another kernel, and noise fills its queue many times over.
+#[test]
+#[ignore = "needs a GPU"]
+fn large_volumes_agree_too() {
+    let shape = [331, 297, 243];
+    for mut case in cases_of([shape, shape]).filter(|case| case.steps < 100) {
+        case.plan.until =
+            Until::Iterations(case.steps.min(if case.phi.values.len() > 1 << 20 { 3 } else { 99 }));
+        let expected = case.bits_on(&Engine::Cpu(Default::default()));
+        case.assert_same(&case.bits_on(&Engine::Cuda(GPU.clone())), &expected, "GPU");
     }
 }
 

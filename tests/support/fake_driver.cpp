@@ -90,6 +90,7 @@ void find_bounds(const Job& job) {
 }
 
 int launch(const std::string* kernel, void** arguments) {
+    if (*kernel == "check_rounding") return OK;
     const Job& job = *static_cast<Job*>(arguments[0]);
     if (*kernel == "tiles_to_rows") find_bounds(job);
     // Volumes stay as rows throughout.
@@ -98,7 +99,7 @@ int launch(const std::string* kernel, void** arguments) {
     if (kernel->rfind("evolvephi", 0) != 0) return OK;
     note("launch on " + std::to_string(uintptr_t(current) - 1));
     if (++launches == setting("FAKE_FAULT_AT", 0)) state = ILLEGAL_ADDRESS;
-    evolve(job, *static_cast<unsigned*>(arguments[1]), *kernel == "evolvephi_edge");
+    evolve(job, *static_cast<unsigned*>(arguments[1]), kernel->find("edge") != std::string::npos);
     return OK;
 }
 
@@ -140,8 +141,8 @@ ALWAYS(cuGetErrorString, (int code, const char** text), *text = code == ILLEGAL_
 ALWAYS(cuDeviceGetCount, (int* count), *count = setting("FAKE_DEVICES", 1), OK)
 ALWAYS(cuDeviceGet, (int* device, int ordinal), *device = ordinal, OK)
 ALWAYS(cuDeviceGetName, (char* name, int length, int device), snprintf(name, length, "Fake GPU %d", device), OK)
-// Multiprocessors, the major compute capability, and shared memory.
-ALWAYS(cuDeviceGetAttribute, (int* value, int which, int), *value = which == 16 ? 5 : which == 75 ? 9 : which == 97 ? 65536 : 0, OK)
+// Multiprocessors, and the major compute capability.
+ALWAYS(cuDeviceGetAttribute, (int* value, int which, int), *value = which == 16 ? 5 : which == 75 ? 9 : 0, OK)
 ALWAYS(cuCtxGetCurrent, (void** context), *context = current, OK)
 ALWAYS(cuCtxSetCurrent, (void* context), current = context, OK)
 CALL(cuDevicePrimaryCtxRetain, (uintptr_t* context, int device), note("context"), *context = device + 1, OK)
@@ -150,8 +151,6 @@ CALL(cuCtxSynchronize, (), OK)
 CALL(cuModuleLoadData, (uintptr_t* module, const void*), *module = 1, OK)
 CALL(cuModuleUnload, (void*), OK)
 CALL(cuModuleGetFunction, (std::string** kernel, void*, const char* name), *kernel = new std::string(name), OK)
-CALL(cuFuncGetAttribute, (int* value, int, void*), *value = 768, OK)
-CALL(cuFuncSetAttribute, (void*, int, int), OK)
 CALL(cuStreamCreate, (uintptr_t* stream, U), *stream = 16, OK)
 CALL(cuStreamDestroy_v2, (void*), OK)
 CALL(cuStreamSynchronize, (void*), OK)

@@ -6,7 +6,7 @@ use cudarc::driver::{CudaFunction, DriverError, LaunchConfig, PushKernelArg};
 
 use super::Gpu;
 use super::driver::Checked;
-use super::job::{Bounds, Divisor, Job, SHARED_BYTES_PER_WARP, TALLY_BYTES, Tally};
+use super::job::{Bounds, Divisor, Job, LARGE_THREADS, SMALL_THREADS, TALLY_BYTES, Tally};
 use super::ledger::Ledger;
 use super::memory::Pitched;
 use super::workspace::{Lease, in_whole_tiles};
@@ -55,7 +55,8 @@ impl Gpu {
                 stride_z,
                 blocks: self.blocks,
                 words: ledger.words as u32,
-                words_per_thread: (ledger.words as u32).div_ceil(self.warps * 32),
+                words_per_thread: (ledger.words as u32).div_ceil(LARGE_THREADS),
+                word_gap: ledger.word_gap as u32,
                 weights,
             };
             let mut front = CudaFront { gpu: self, workspace, job, shape, current: 0, edge, sweep };
@@ -88,14 +89,14 @@ impl CudaFront<'_> {
         let start = Bounds::from(phi.region.grown([1; 3], self.shape));
         let mut launch = self.workspace.stream.launch_builder(&kernels.wake_box);
         // SAFETY: the arguments are the kernel's, and the box lies in the volume.
-        self.complete(unsafe { launch.arg(&self.job).arg(&start).launch(self.rows_launch()) })
+        self.complete(unsafe { launch.arg(&self.job).arg(&start).launch(self.gpu.rows_launch()) })
     }
 
     fn rearrange(&self, kernel: &CudaFunction, from: &Pitched, to: &Pitched) -> Result<()> {
         let job = Job { from: from.allocation.address(0), to: to.allocation.address(0), ..self.job };
         // SAFETY: the argument is the kernel's, and both buffers hold the job's shape in whole tiles.
         self.complete(unsafe {
-            self.workspace.stream.launch_builder(kernel).arg(&job).launch(self.rows_launch())
+            self.workspace.stream.launch_builder(kernel).arg(&job).launch(self.gpu.rows_launch())
         })
     }
 
@@ -110,15 +111,8 @@ impl CudaFront<'_> {
         Ok(Region { start, end: end.map(|index| index as usize) }.intersection(Region::whole(self.shape)))
     }
 
-    /// Waits for a kernel here, so that its fault is reported as its own and not as the next copy's.
     fn complete<T>(&self, launched: std::result::Result<T, DriverError>) -> Result<()> {
-        launched.during("launching a kernel")?;
-        self.workspace.stream.synchronize().map_err(|fault| self.gpu.spoil(fault))
-    }
-
-    /// For kernels that loop over rows with a warp each.
-    fn rows_launch(&self) -> LaunchConfig {
-        LaunchConfig { grid_dim: (self.gpu.blocks * 8, 1, 1), block_dim: (32, 8, 1), shared_mem_bytes: 0 }
+        self.gpu.complete(&self.workspace.stream, launched)
     }
 
     fn swap(&mut self) {
@@ -127,14 +121,11 @@ impl CudaFront<'_> {
     }
 
     fn advance_tiles(&mut self, steps: u32) -> Result<Round> {
-        let kernels = &self.gpu.kernels;
-        let config = LaunchConfig {
-            grid_dim: (self.gpu.blocks, 1, 1),
-            block_dim: (self.gpu.warps * 32, 1, 1),
-            shared_mem_bytes: self.gpu.warps * SHARED_BYTES_PER_WARP,
-        };
+        let is_small = self.job.words * 4 <= SMALL_THREADS;
+        let block_dim = (if is_small { SMALL_THREADS } else { LARGE_THREADS }, 1, 1);
+        let config = LaunchConfig { grid_dim: (self.gpu.blocks, 1, 1), block_dim, shared_mem_bytes: 0 };
+        let kernel = &self.gpu.kernels.evolvephi[usize::from(self.edge)][usize::from(is_small)];
         self.workspace.ledger.zero(TALLY_BYTES)?;
-        let kernel = if self.edge { &kernels.evolvephi_edge } else { &kernels.evolvephi };
         let mut launch = self.workspace.stream.launch_builder(kernel);
         // SAFETY: the arguments are the kernel's, and the job's buffers hold its shape for this many blocks.
         self.complete(unsafe { launch.arg(&self.job).arg(&steps).launch_cooperative(config) })?;

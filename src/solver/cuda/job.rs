@@ -11,9 +11,9 @@ use crate::volume::Region;
 /// Voxels along each axis of a tile.
 pub const TILE: usize = 4;
 
-/// `Cache` in `cuda/tile.cuh`, and a bound on the rest of a block's shared memory.
-pub const SHARED_BYTES_PER_WARP: u32 = 2880;
-pub const SHARED_BYTES_PER_BLOCK: u32 = 8448;
+/// Threads in a block of `evolvephi_small`, which gives each a byte of awake bits, and of `evolvephi`.
+pub const SMALL_THREADS: u32 = 256;
+pub const LARGE_THREADS: u32 = 384;
 
 /// `n / value` is `(umulhi(n, magic) + n) >> shift` for n below 2^31 (Granlund and Montgomery's method).
 #[repr(C)]
@@ -76,9 +76,11 @@ pub struct Job {
     pub blocks: u32,
     pub words: u32,
     pub words_per_thread: u32,
+    pub word_gap: u32,
     pub weights: Weights,
 }
 
-// SAFETY: both are plain C structs, laid out as the kernels declare them.
+// SAFETY: these are plain C data, laid out as the kernels declare them.
 unsafe impl DeviceRepr for Job {}
 unsafe impl DeviceRepr for Bounds {}
+unsafe impl DeviceRepr for DeviceAddress {}

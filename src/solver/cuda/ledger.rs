@@ -2,14 +2,15 @@
 
 use super::job::{TALLY_BYTES, TILE};
 
-/// Words of awake bits in a cache line of 128 bytes; see `spread` in `cuda/schedule.cuh`.
-const WORDS_PER_LINE: u64 = 2;
+/// Up to this many words for each block, only four go in a cache line; see `spread` in `cuda/schedule.cuh`.
+const MOST_SPREAD_WORDS: u64 = 1024;
 
 /// The tally, then three sets of awake bits, then the flip counts.
 pub struct Ledger {
     pub tiles: [usize; 3],
     /// Words of awake bits in a set for each block.
     pub words: u64,
+    pub word_gap: u64,
     pub awake: [u64; 3],
     pub flips: u64,
     pub bytes: u64,
@@ -20,10 +21,11 @@ impl Ledger {
     pub fn new(shape: [usize; 3], blocks: u32) -> Self {
         let (tiles, blocks) = (shape.map(|size| size.div_ceil(TILE)), blocks as usize);
         let numbers = (((tiles[0] + Self::row_slack(tiles)) * tiles[1] + blocks) * tiles[2]) as u64;
-        let words = numbers.div_ceil(blocks as u64 * 32).next_multiple_of(32); // DEV
-        let set_start = |set: u64| TALLY_BYTES + set * words / WORDS_PER_LINE * 128 * blocks as u64;
+        let words = numbers.div_ceil(blocks as u64 * 32).next_multiple_of(32);
+        let word_gap = if words <= MOST_SPREAD_WORDS { 28 } else { 0 };
+        let set_start = |set: u64| TALLY_BYTES + set * words * (4 + word_gap) * blocks as u64;
         let (awake, flips) = ([0, 1, 2].map(set_start), set_start(3));
-        Self { tiles, words, awake, flips, bytes: flips + numbers * (TILE * TILE) as u64, blocks }
+        Self { tiles, words, word_gap, awake, flips, bytes: flips + numbers * (TILE * TILE) as u64, blocks }
     }
 
     /// How many numbers may be skipped after a row of tiles.

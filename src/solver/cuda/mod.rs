@@ -10,11 +10,12 @@ mod workspace;
 
 use std::sync::{Arc, OnceLock};
 
-use cudarc::driver::sys::{CUdevice_attribute, CUfunction_attribute};
-use cudarc::driver::{CudaContext, CudaFunction, DriverError};
+use cudarc::driver::sys::CUdevice_attribute;
+use cudarc::driver::{CudaContext, CudaFunction, CudaStream, DriverError, LaunchConfig, PushKernelArg};
 use cudarc::nvrtc::Ptx;
 use driver::Checked;
-use job::{SHARED_BYTES_PER_BLOCK, SHARED_BYTES_PER_WARP};
+use job::{TALLY_BYTES, Tally};
+use memory::Allocation;
 use workspace::Pool;
 pub use workspace::{Buffer, FreeBytes, GpuMemory};
 
@@ -26,8 +27,9 @@ const PTX: &str = include_str!("../../../cuda/evolvephi.ptx");
 static FAULT: OnceLock<String> = OnceLock::new();
 
 struct Kernels {
-    evolvephi: CudaFunction,
-    evolvephi_edge: CudaFunction,
+    /// As `[edge][small]`.
+    evolvephi: [[CudaFunction; 2]; 2],
+    check_rounding: CudaFunction,
     wake_box: CudaFunction,
     rows_to_tiles: CudaFunction,
     tiles_to_rows: CudaFunction,
@@ -41,9 +43,9 @@ pub struct Gpu {
     kernels: Kernels,
     context: Arc<CudaContext>,
     name: String,
-    /// One for each multiprocessor, with as many warps as fit.
+    rounds_exactly: OnceLock<bool>,
+    /// One for each multiprocessor.
     blocks: u32,
-    warps: u32,
 }
 
 impl Gpu {
@@ -69,28 +71,28 @@ impl Gpu {
         let module = context.load_module(Ptx::from_src(ptx)).during("loading the kernels")?;
         let kernel = |name| module.load_function(name).during("loading the kernels");
         let kernels = Kernels {
-            evolvephi: kernel("evolvephi")?,
-            evolvephi_edge: kernel("evolvephi_edge")?,
+            evolvephi: [
+                [kernel("evolvephi")?, kernel("evolvephi_small")?],
+                [kernel("evolvephi_edge")?, kernel("evolvephi_edge_small")?],
+            ],
+            check_rounding: kernel("check_rounding")?,
             wake_box: kernel("wake_box")?,
             rows_to_tiles: kernel("rows_to_tiles")?,
             tiles_to_rows: kernel("tiles_to_rows")?,
             sweep: kernel("sweep")?,
         };
 
-        let limit = |which| Ok(context.attribute(which).during("asking for the GPU's limits")? as u32);
-        let blocks = limit(CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?;
-        let shared_bytes = limit(CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?;
-        let threads = kernels.evolvephi.max_threads_per_block().during("asking for the kernel's limits")?;
-        let warps =
-            (threads as u32 / 32).min((shared_bytes - SHARED_BYTES_PER_BLOCK) / SHARED_BYTES_PER_WARP);
-        for kernel in [&kernels.evolvephi, &kernels.evolvephi_edge] {
-            let attribute = CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
-            kernel
-                .set_attribute(attribute, (warps * SHARED_BYTES_PER_WARP) as i32)
-                .during("sizing shared memory")?;
-        }
+        let multiprocessors = context.attribute(CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
+        let blocks = multiprocessors.during("asking for the GPU's size")? as u32;
         let name = context.name().during("asking for the GPU's name")?;
-        Ok(Arc::new(Self { pool: Pool::default(), kernels, context, name, blocks, warps }))
+        Ok(Arc::new(Self {
+            pool: Pool::default(),
+            kernels,
+            context,
+            name,
+            rounds_exactly: OnceLock::new(),
+            blocks,
+        }))
     }
 
     pub fn name(&self) -> &str {
@@ -110,6 +112,32 @@ impl Gpu {
     /// Frees the buffers that no job is using.
     pub fn release(&self) {
         self.pool.release();
+    }
+
+    /// For kernels that loop over rows with a warp each.
+    fn rows_launch(&self) -> LaunchConfig {
+        LaunchConfig { grid_dim: (self.blocks * 8, 1, 1), block_dim: (32, 8, 1), shared_mem_bytes: 0 }
+    }
+
+    /// Waits for a kernel here, so that its fault is reported as its own and not as the next copy's.
+    fn complete<T>(&self, stream: &CudaStream, launched: std::result::Result<T, DriverError>) -> Result<()> {
+        launched.during("launching a kernel")?;
+        stream.synchronize().map_err(|fault| self.spoil(fault))
+    }
+
+    /// The rule's quick roots rest on how the hardware estimates them, which NVIDIA only bounds.
+    fn check_rounding(&self, stream: &CudaStream, tally: &Allocation) -> Result<()> {
+        if self.rounds_exactly.get().is_none() {
+            tally.zero(TALLY_BYTES)?;
+            let (mut launch, address) =
+                (stream.launch_builder(&self.kernels.check_rounding), tally.address(0));
+            // SAFETY: the argument is the kernel's.
+            self.complete(stream, unsafe { launch.arg(&address).launch(self.rows_launch()) })?;
+            let misses = tally.read::<Tally>()?.visited;
+            self.rounds_exactly.get_or_init(|| misses == 0);
+        }
+        let differs = || Error::Gpu("this GPU rounds square roots otherwise than the CPU".into());
+        (self.rounds_exactly.get() == Some(&true)).then_some(()).ok_or_else(differs)
     }
 
     fn spoil(&self, fault: DriverError) -> Error {

@@ -92,6 +92,8 @@ impl Workspace {
             return Err(Error::Gpu("the driver gave volumes of one width different pitches".into()));
         }
 
+        gpu.check_rounding(&stream, &ledger)?;
+
         let volumes = [("phi_a", &phi[0]), ("phi_b", &phi[1]), ("speed", &speed)];
         let mut buffers = Vec::from(volumes.map(|(name, volume)| Buffer {
             name,
