@@ -90,6 +90,7 @@ def table(binary: Path, work: Path, titles: Iterable[str] = FORMATS) -> str:
     """A Markdown table. The scans, 2 GB in all, are kept under `work` for the next run."""
     folder = work / "formats"
     folder.mkdir(parents=True, exist_ok=True)
+    sitk.ProcessObject.GlobalWarningDisplayOff()
     volume = phantom()
     mean = float(volume.mean())
     rows = [["512x512x300 uint16", "isofront", *PEERS, "quickest peer / isofront"], ["---"] + ["---:"] * 5]

@@ -7,6 +7,8 @@ use super::problem::{Parsed, listed, refuse};
 
 /// Stands for the slice's number in a series' pattern.
 const NUMBER: &str = "{z}";
+/// Stands for a number that does not count, such as a time stamp.
+const ANY_NUMBER: &str = "*";
 /// So many evenly spaced numbers are an export of every nth slice rather than chance gaps.
 const LEAST_FOR_A_STEP: usize = 4;
 
@@ -24,7 +26,11 @@ pub(super) fn order_slices(names: &[String], pattern: Option<&str>) -> Parsed<(V
         Some(pattern) => found.remove(pattern).unwrap_or_else(|| matching(names, pattern)),
         None if names.len() == 1 => vec![(0, 0)],
         None if found.len() > 1 => {
-            refuse!("holds {} series of slices; choose one with --series: {choices}", found.len())
+            refuse!(
+                "holds {} series of slices; choose one with --series, in which {NUMBER} is the slice's number \
+                 and {ANY_NUMBER} any other number: {choices}",
+                found.len()
+            )
         }
         None => {
             let Some((_, series)) = found.pop_first() else {
@@ -51,7 +57,7 @@ pub(super) fn order_slices(names: &[String], pattern: Option<&str>) -> Parsed<(V
     Ok((series.into_iter().map(|slice| slice.1).collect(), notes))
 }
 
-/// Each pattern that two or more names follow.
+/// The patterns of the names that differ from some other name only in their numbers.
 fn find_series(names: &[String]) -> BTreeMap<String, Series> {
     let parts: Vec<Vec<&str>> = names.iter().map(|name| text_and_numbers(name)).collect();
     let mut alike: BTreeMap<Vec<String>, Vec<usize>> = BTreeMap::new();
@@ -62,7 +68,7 @@ fn find_series(names: &[String]) -> BTreeMap<String, Series> {
             .push(index);
     }
     let mut found: BTreeMap<String, Series> = BTreeMap::new();
-    for members in alike.values() {
+    for members in alike.values().filter(|members| members.len() > 1) {
         let model = &parts[members[0]];
         let values: Vec<BTreeSet<&str>> = (0..model.len())
             .map(|place| members.iter().map(|&index| parts[index][place]).collect())
@@ -78,7 +84,7 @@ fn find_series(names: &[String]) -> BTreeMap<String, Series> {
             let pattern = (0..model.len()).map(|place| match values[place].len() {
                 _ if place == counter => NUMBER,
                 _ if place % 2 == 0 => model[place],
-                count if count == members.len() => "*",
+                count if count == members.len() => ANY_NUMBER,
                 _ => parts[index][place],
             });
             if let Ok(number) = parts[index][counter].parse() {
@@ -86,7 +92,6 @@ fn find_series(names: &[String]) -> BTreeMap<String, Series> {
             }
         }
     }
-    found.retain(|_, series| series.len() > 1);
     found
 }
 
@@ -105,9 +110,21 @@ fn text_and_numbers(mut name: &str) -> Vec<&str> {
 fn matching(names: &[String], pattern: &str) -> Series {
     let number_in = |name: &str| {
         let (before, after) = pattern.split_once(NUMBER)?;
-        name.strip_prefix(before)?.strip_suffix(after)?.parse().ok()
+        let (digits, rest) = split_digits(strip_pattern(name, before)?);
+        digits.parse().ok().filter(|_| strip_pattern(rest, after) == Some(""))
     };
     names.iter().enumerate().filter_map(|(index, name)| Some((number_in(name)?, index))).collect()
+}
+
+/// What follows the part of `name` that matches `pattern`.
+fn strip_pattern<'a>(name: &'a str, pattern: &str) -> Option<&'a str> {
+    let mut texts = pattern.split(ANY_NUMBER);
+    let start = name.strip_prefix(texts.next()?)?;
+    texts.try_fold(start, |rest, text| split_digits(rest).1.strip_prefix(text))
+}
+
+fn split_digits(text: &str) -> (&str, &str) {
+    text.split_at(text.bytes().take_while(u8::is_ascii_digit).count())
 }
 
 /// The one step by which the sorted numbers rise.

@@ -28,8 +28,7 @@ fn specimens() -> Vec<(&'static str, Vec<u8>)> {
     let lzw = |bytes: &[u8]| {
         weezl::encode::Encoder::with_tiff_size_switch(weezl::BitOrder::Msb, 8).encode(bytes).unwrap()
     };
-    let zstd =
-        |bytes: &[u8]| ruzstd::encoding::compress_to_vec(bytes, ruzstd::encoding::CompressionLevel::Fastest);
+    let zstd = |bytes: &[u8]| [b"\x28\xb5\x2f\xfd\x20\x50\x81\x02\0", bytes].concat();
     let rle = [&[1, 0, 0, 0, 64][..], &[0; 59], &[1, 7, 8, 255, 9]].concat();
     let nested = b"\xfe\xff\0\xe0\xff\xff\xff\xff\x28\0\x30\0DS\x04\x001\\1 \xfe\xff\x0d\xe0\0\0\0\0\xfe\xff\xdd\xe0\0\0\0\0";
     let with_sequence = |image: Image, tag: Tag| image.element(tag, b"SQ\0\0\xff\xff\xff\xff", nested);

@@ -66,6 +66,13 @@ fn two_series_need_a_choice() {
 }
 
 #[test]
+fn a_slice_whose_other_number_differs_is_not_dropped_as_a_stray() {
+    let scratch = folder(&["z1_1735.png", "z2_1735.png", "z3_1736.png"]);
+    assert_refused(scratch.path(), &["2 series", "z3_1736.png"]);
+    assert_ramp(scratch.path(), &series("z{z}_*.png"));
+}
+
+#[test]
 fn an_export_of_every_tenth_slice_is_read_with_a_note() {
     let scratch = folder(&["s0.png", "s10.png", "s20.png", "s30.png"]);
     assert_eq!(opened(scratch.path()).notes(), ["the slices' numbers rise in steps of 10"]);

@@ -78,6 +78,18 @@ def test_jpeg_ls(near, volume, tmp_path):
     assert_reads_as(tmp_path, np.stack([imagecodecs.jpegls_decode(encode(plane)) for plane in volume]))
 
 
+@pytest.mark.parametrize("volume", [noise(SHAPE, "i2"), noise(SHAPE, "u2"), smooth(12), noise((*SHAPE, 3), "u1")])
+@pytest.mark.parametrize("options", [{"reversible": True}, {"reversible": False, "level": 60}, {"codecformat": "jp2"}])
+def test_jpeg_2000(volume, options, tmp_path):
+    def encode(plane):
+        return imagecodecs.jpeg2k_encode(plane, **{"codecformat": "j2k", **options})
+
+    save(tmp_path, volume, lambda data, plane: set_compressed(data, uid.JPEG2000, [encode(plane)]))
+    decoded = np.stack([imagecodecs.jpeg2k_decode(encode(plane)) for plane in volume]).reshape(*SHAPE, -1)
+    # The lossy wavelet is in floating point, so decoders may differ slightly.
+    assert_reads_as(tmp_path, decoded[..., 0], "--channel", 0, within=2 if "level" in options else 0)
+
+
 def test_baseline_jpeg_is_read_and_12_bit_lossy_jpeg_is_named(tmp_path):
     def encode(plane):
         return imagecodecs.jpeg8_encode(plane, bitspersample=8 if plane.itemsize == 1 else 12)

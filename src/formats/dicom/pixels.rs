@@ -90,7 +90,7 @@ impl Pixels {
 
     /// An upper bound of what one thread needs to decode a frame.
     pub fn scratch_bytes(&self) -> u64 {
-        let copies = if self.codec == Codec::Jpeg2000 { 24 } else { 5 };
+        let copies = if self.codec == Codec::Jpeg2000 { 32 } else { 5 };
         copies * self.kind.bytes() * self.kind.samples as u64
     }
 

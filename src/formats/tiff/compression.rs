@@ -2,6 +2,7 @@
 
 use std::io::Read;
 
+use structured_zstd::decoding::{ContentChecksum, FrameDecoder};
 use weezl::{BitOrder, LzwStatus};
 
 use crate::formats::codec::{Extent, jpeg, packbits};
@@ -27,6 +28,7 @@ pub(super) enum Compression {
 pub(super) struct Decoders {
     lzw: Option<weezl::decode::Decoder>,
     deflate: Option<Box<sirocco::inflate::Decoder>>,
+    zstd: Option<Box<FrameDecoder>>,
 }
 
 impl Compression {
@@ -83,15 +85,9 @@ impl Compression {
                 Ok(decoder.decompress(stored, out, true).map_err(Problem::damaged)?.output.len())
             }
             Self::Zstd => {
-                let mut decoder =
-                    ruzstd::decoding::StreamingDecoder::new(stored).map_err(Problem::damaged)?;
-                decoder.read_exact(out)?;
-                let frame = decoder.into_frame_decoder();
-                let checksum = frame.get_checksum_from_data().filter(|_| frame.can_collect() == 0);
-                if checksum.is_some() && checksum != frame.get_calculated_checksum() {
-                    return Err(Problem::damaged("a Zstandard checksum is wrong"));
-                }
-                Ok(out.len())
+                let decoder = decoders.zstd.get_or_insert_with(|| Box::new(FrameDecoder::new()));
+                decoder.set_content_checksum(ContentChecksum::Verify);
+                decoder.decode_all(stored, out).map_err(Problem::damaged)
             }
             Self::Jpeg { tables, is_ycbcr } => {
                 // Without the tables' end marker and the chunk's start marker, the two are one stream.
