@@ -5,10 +5,8 @@
 
 // In a small volume, steps are short, and fewer warps get through their start and end sooner.
 constexpr int SMALL_THREADS = 256, LARGE_THREADS = 384;
-// For each block.
-#ifndef FEW_TILES
-#define FEW_TILES 12
-#endif
+// On average for each block.
+constexpr unsigned FEW_TILES = 12;
 
 template <class T>
 __device__ __forceinline__ void exchange(T& a, T& b) {
@@ -18,8 +16,9 @@ __device__ __forceinline__ void exchange(T& a, T& b) {
 
 // Runs up to `steps` steps in one cooperative launch, visiting only awake tiles.
 //
-// SMALL is for volumes of which each thread can look after one byte of awake bits. With few tiles awake there, a step is all latency. Then tiles are woken a step early, twice as far from each
-// change, so that a block can list its next tiles while it waits at the barrier.
+// SMALL is for volumes in which each thread can look after one byte of awake bits. With few tiles
+// awake there, a step is all latency. Tiles are then woken a step early, twice as far from each change,
+// so that a block can list its next tiles while it waits at the barrier.
 template <bool EDGE, bool SMALL>
 __device__ __forceinline__ void evolve(const Job& job, unsigned steps) {
     __shared__ Queue queue;

@@ -1,5 +1,6 @@
 //! 3D level-set segmentation on the GPU and the CPU, with the same bits on both.
 
+pub mod batch;
 mod error;
 pub mod formats;
 mod host_memory;

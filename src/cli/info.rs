@@ -51,7 +51,7 @@ pub fn run(options: &Options) -> Result<Outcome> {
     let (grid, Statistics { min, max, mean, non_finite, percentiles }) = (&scan.grid, scan.statistics());
     if let Some(path) = &options.preview {
         let picture = output::preview(&scan, grid, options.at.unwrap_or(shape.map(|size| size / 2)));
-        output::write_whole(path, |file| picture.write_png(file))?;
+        output::write_whole(path, &path.with_file_name("."), |file| picture.write_png(file))?;
     }
     let [cpu_bytes, gpu_host_bytes, gpu_bytes] =
         [needs.host_bytes(false), needs.host_bytes(true), Gpu::planned_bytes(shape)];

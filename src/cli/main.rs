@@ -1,6 +1,8 @@
 //! The command line: the only place that prints or exits.
 
+mod batch;
 mod info;
+mod reference;
 mod signals;
 mod single;
 mod summary;
@@ -9,7 +11,7 @@ use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::{ArgMatches, CommandFactory, FromArgMatches, Parser, Subcommand};
 use isofront::job::{EvolveOptions, Job, SegmentOptions};
 use isofront::{Error, Result};
 
@@ -50,30 +52,45 @@ enum Command {
         #[command(flatten)]
         options: Box<EvolveOptions>,
     },
+    /// Many scans in one process; options given here are the defaults for every row
+    #[command(after_help = "Examples:\n  \
+        isofront batch study.csv -o results --save mask,overview\n  \
+        isofront batch scans/*.nii.gz -o results --seed 70,120,100 --lower 195")]
+    // An option may get the one that it needs from a row.
+    #[command(mut_args = |arg| arg.requires(clap::builder::Resettable::Reset))]
+    Batch(Box<batch::Options>),
     /// A scan's geometry and values, the memory it needs, and a picture to choose a seed in
     Info(info::Options),
     /// Print a shell's completion script
-    Completions { shell: clap_complete::Shell },
+    Completions {
+        /// Which shell
+        shell: clap_complete::Shell,
+    },
+    /// Print docs/options.md
+    #[command(hide = true)]
+    Reference,
 }
 
 /// How a command that got to its end went.
-#[derive(Clone, Copy, PartialEq, PartialOrd)]
 enum Outcome {
     Ok,
     /// Outputs were written, but their status is not ok.
     Troubled,
+    SomeFailed,
 }
 
 fn main() -> ExitCode {
-    let command = Arguments::parse().command;
+    let matches = Arguments::command().get_matches();
+    let command = Arguments::from_arg_matches(&matches).unwrap_or_else(|error| error.exit()).command;
     // SAFETY: no other thread exists yet.
     unsafe { shorten_cuda_start() };
     signals::exit_cleanly_on_interruption();
-    let outcome = run(command);
+    let outcome = run(command, &matches);
     signals::wait_if_interrupted();
     ExitCode::from(match outcome {
         Ok(Outcome::Ok) => 0,
         Ok(Outcome::Troubled) => 3,
+        Ok(Outcome::SomeFailed) => 1,
         Err(error) => {
             say(&format!("error: {error}"));
             match error {
@@ -85,7 +102,7 @@ fn main() -> ExitCode {
     })
 }
 
-fn run(command: Command) -> Result<Outcome> {
+fn run(command: Command, matches: &ArgMatches) -> Result<Outcome> {
     match command {
         Command::Segment { scan, output, options } => {
             single::run(&options.running, || Job::segment(&scan, &output, &options))
@@ -93,7 +110,9 @@ fn run(command: Command) -> Result<Outcome> {
         Command::Evolve { output, options } => {
             single::run(&options.running, || Job::evolve(&output, &options))
         }
+        Command::Batch(options) => batch::run(&options, matches.subcommand().map_or(matches, |(_, own)| own)),
         Command::Info(options) => info::run(&options),
+        Command::Reference => print(&reference::page(Arguments::command())),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Arguments::command(), "isofront", &mut script);
@@ -102,7 +121,7 @@ fn run(command: Command) -> Result<Outcome> {
     }
 }
 
-/// By default the driver sets up eight work queues, which takes time; a job uses one.
+/// By default the driver sets up eight work queues, which takes a tenth of a second; isofront needs one.
 ///
 /// # Safety
 /// No other thread may be running.

@@ -52,10 +52,9 @@ impl Choice {
     }
 
     pub fn facts(&self) -> DeviceFacts {
-        let (kind, name) = match (&self.engine, rayon::current_num_threads()) {
-            (Engine::Cpu(cpu), 1) => ("cpu", format!("1 thread, {}", cpu.simd_name())),
-            (Engine::Cpu(cpu), threads) => ("cpu", format!("{threads} threads, {}", cpu.simd_name())),
-            (Engine::Cuda(gpu) | Engine::CudaSweep(gpu), _) => ("cuda", gpu.name().into()),
+        let (kind, name) = match &self.engine {
+            Engine::Cpu(cpu) => ("cpu", format!("{} with {}", std::env::consts::ARCH, cpu.simd_name())),
+            Engine::Cuda(gpu) | Engine::CudaSweep(gpu) => ("cuda", gpu.name().into()),
         };
         DeviceFacts { kind, name, reason: self.reason.clone() }
     }

@@ -43,8 +43,7 @@ impl Job {
         // The start as labels and as phi, both of which are gone before the solver fills up.
         needs.reading += 8 * whole.len() as u64;
 
-        let given =
-            fields(json!({ if init.is_some() { "init" } else { "phi" }: path.display().to_string() }));
+        let given = fields(json!({ if init.is_some() { "init" } else { "phi" }: super::shown(path) }));
         let work = Evolving { evolution, source: Some(start), is_mask: init.is_some(), phi: None };
         Ok(Self::new(speed, source, folder, Box::new(work), needs, running, reading, given))
     }

@@ -9,8 +9,8 @@ mod segmenting;
 pub mod values;
 
 use std::hash::Hasher;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::time::UNIX_EPOCH;
 
 pub use device::{Device, Gpus};
 pub use needs::Needs;
@@ -42,9 +42,9 @@ pub struct Job {
     pub destination: Destination,
     pub device: Device,
     pub needs: Needs,
-    /// Changes when an option that affects the outputs does, or an input's size or time of change.
+    /// Changes when an option that affects the outputs does, or an input file.
     pub fingerprint: String,
-    path: PathBuf,
+    path: String,
     source: Source,
     work: Box<dyn Work>,
     outputs: Vec<Output>,
@@ -89,7 +89,7 @@ impl Job {
             device: running.device,
             needs,
             fingerprint,
-            path: path.into(),
+            path: shown(path),
             source,
             work,
             outputs,
@@ -112,17 +112,22 @@ fn open_beside(path: &Path, grid: &Grid) -> Result<Source> {
     formats::open(path, &Selection::default())?.onto(grid)
 }
 
-/// Files count by name, size and time of change, not by folder, so a study can be moved.
+/// A file's time of status change moves with every write, and no tool can set it back.
 fn fingerprint(options: &Value, files: &[PathBuf]) -> String {
+    let stamp = |file: &PathBuf| {
+        (shown(file), file.metadata().ok().map(|facts| (facts.len(), facts.ctime(), facts.ctime_nsec())))
+    };
+    digest(json!([options, files.iter().map(stamp).collect::<Vec<_>>()]).to_string().as_bytes())
+}
+
+/// A short name for `bytes` that stays the same from one version to the next.
+pub(crate) fn digest(bytes: &[u8]) -> String {
     let mut hasher = fnv::FnvHasher::default();
-    hasher.write(options.to_string().as_bytes());
-    for file in files {
-        let stamp = |facts: std::fs::Metadata| {
-            Some((facts.len(), facts.modified().ok()?.duration_since(UNIX_EPOCH).ok()?.as_nanos()))
-        };
-        let (bytes, changed) = file.metadata().ok().and_then(stamp).unwrap_or_default();
-        hasher.write(file.file_name().unwrap_or_default().as_encoded_bytes());
-        hasher.write(format!("/{bytes}/{changed}/").as_bytes());
-    }
+    hasher.write(bytes);
     format!("{:016x}", hasher.finish())
+}
+
+/// An input's path for the report, the same from whichever folder it was named.
+fn shown(path: &Path) -> String {
+    path.canonicalize().as_deref().unwrap_or(path).display().to_string()
 }

@@ -18,7 +18,7 @@ pub struct Setting<'a> {
     /// Jobs with different turns prefer different GPUs.
     pub turn: usize,
     /// The host memory planned for the whole process, where other jobs share it.
-    pub shared_plan: Option<u64>,
+    pub shared_plan: Option<&'a (dyn Fn() -> u64 + Sync)>,
     /// When the user asked for the job.
     pub started: Instant,
     pub on_progress: &'a (dyn Fn(Progress) -> ControlFlow<()> + Sync),
@@ -121,6 +121,7 @@ impl Job {
             memory: Memory {
                 planned_host_bytes: setting
                     .shared_plan
+                    .map(|plan| plan())
                     .unwrap_or(needs.job_bytes(on_gpu) + Needs::program_bytes(setting.gpus.were_started())),
                 host_peak_bytes: host_memory::peak_bytes(),
                 gpu: costs.gpu_memory,

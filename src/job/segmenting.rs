@@ -53,7 +53,7 @@ impl Job {
         let has_labels = starting.init_labels.is_some() || start.labels().len() > 1;
         needs.add_features(&settings, has_labels, grid.voxel_count() as u64);
 
-        let shown = |path: &Option<PathBuf>| path.as_ref().map(|path| path.display().to_string());
+        let shown = |path: &Option<PathBuf>| path.as_deref().map(super::shown);
         let given = fields(json!({
             "threshold": options.modelling.threshold,
             "epsilon": options.modelling.epsilon,

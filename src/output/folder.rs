@@ -9,6 +9,8 @@ use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard};
 
+use serde_json::Value;
+
 use crate::{Error, Result};
 
 pub const REPORT: &str = "report.json";
@@ -46,16 +48,53 @@ pub struct Destination {
     pub inputs: Vec<PathBuf>,
 }
 
+/// Refuses a folder that cannot be made because a file is in its way.
+pub fn check_is_folder(folder: &Path) -> Result<()> {
+    match folder.ancestors().find(|path| path.exists()) {
+        Some(file) if !file.is_dir() => {
+            Err(Error::Usage(format!("{} is a file; give -o a folder", file.display())))
+        }
+        _ => Ok(()),
+    }
+}
+
 impl Destination {
+    pub fn earlier_report(&self) -> Option<Value> {
+        serde_json::from_slice(&fs::read(self.folder.join(REPORT)).ok()?).ok()
+    }
+
+    /// Whether each file that `report` lists is there, at its size.
+    pub fn holds_all_of(&self, report: &Value) -> bool {
+        let is_whole = |(name, bytes): (&String, &Value)| {
+            self.folder.join(name).metadata().is_ok_and(|file| *bytes == file.len())
+        };
+        report["files"].as_object().is_some_and(|files| files.iter().all(is_whole))
+    }
+
+    /// Removes what a killed run left beside a finished result.
+    pub fn clear_leftovers(&self) {
+        if let Ok(_lock) = self.lock() {
+            let _ = remove_folder(&self.folder.join(STAGING));
+        }
+    }
+
+    /// Where a file system has no locks, runs have to keep out of each other's way by themselves.
+    fn lock(&self) -> Result<Option<File>> {
+        let lock = File::open(&self.folder).ok();
+        if let Some(Err(TryLockError::WouldBlock)) = lock.as_ref().map(File::try_lock) {
+            return Err(Error::Usage(format!(
+                "another run is writing to {}; choose another folder",
+                self.folder.display()
+            )));
+        }
+        Ok(lock)
+    }
+
     /// Refuses a folder that the result may not go in, and otherwise lists the files that it replaces.
     pub fn check(&self) -> Result<Vec<String>> {
         let shown = self.folder.display();
-        if let Some(file) = self.folder.ancestors().find(|path| path.exists()).filter(|path| !path.is_dir()) {
-            return Err(Error::Usage(format!("{} is a file; give -o a folder", file.display())));
-        }
-        let listed = fs::read(self.folder.join(REPORT))
-            .ok()
-            .and_then(|text| serde_json::from_slice::<serde_json::Value>(&text).ok());
+        check_is_folder(&self.folder)?;
+        let listed = self.earlier_report();
         let was_written =
             |name: &str| listed.as_ref().is_some_and(|report| report["files"].get(name).is_some());
         let is_wanted = |name: &str| self.names.iter().any(|wanted| name.split('/').next() == Some(wanted));
@@ -88,14 +127,7 @@ impl Destination {
         let mut unfinished = unfinished();
         let (staging, is_new) = (self.folder.join(STAGING), !self.folder.exists());
         fs::create_dir_all(&self.folder).map_err(Error::writing(&self.folder))?;
-        // Where a file system has no locks, runs have to keep out of each other's way by themselves.
-        let lock = File::open(&self.folder).ok();
-        if let Some(Err(TryLockError::WouldBlock)) = lock.as_ref().map(File::try_lock) {
-            return Err(Error::Usage(format!(
-                "another run is writing to {}; choose another folder",
-                self.folder.display()
-            )));
-        }
+        let lock = self.lock()?;
         let replaced = self.check()?;
         // What a run that was killed in mid-move left has no report, and is of no use.
         if staging.join(REPLACED).exists() && !self.folder.join(REPORT).exists() {
@@ -181,12 +213,15 @@ impl Drop for Staged<'_> {
     }
 }
 
-/// Writes one file by itself, whole or not at all.
-pub fn write_whole(path: &Path, contents: impl FnOnce(&mut File) -> io::Result<()>) -> Result<()> {
+/// Writes one file by itself, whole or not at all, by way of `scratch` on the same file system.
+pub fn write_whole(
+    path: &Path,
+    scratch: &Path,
+    contents: impl FnOnce(&mut File) -> io::Result<()>,
+) -> Result<()> {
     let write = || {
-        let folder = path.parent().filter(|folder| folder != &Path::new("")).unwrap_or(Path::new("."));
         let mut file =
-            tempfile::Builder::new().prefix(STAGING).make_in(folder, |path| File::create_new(path))?;
+            tempfile::Builder::new().prefix(STAGING).make_in(scratch, |path| File::create_new(path))?;
         contents(file.as_file_mut())?;
         Ok(file.persist(path).map(drop)?)
     };

@@ -6,7 +6,7 @@ mod picture;
 mod report;
 mod surface;
 
-pub use folder::{Destination, REPORT, Staged, abandon_unfinished, write_whole};
+pub use folder::{Destination, REPORT, Staged, abandon_unfinished, check_is_folder, write_whole};
 pub use measures::{Intensity, Measures, measure};
 pub use picture::{Canvas, Pictures, describe_size, preview};
 use rayon::prelude::*;

@@ -1,7 +1,6 @@
 //! `report.json`. `docs/outputs.md` describes each key.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
 
 use serde::Serialize;
 use serde_json::{Map, Value};
@@ -40,15 +39,10 @@ pub struct Report {
 
 #[derive(Debug, Serialize)]
 pub struct ScanFacts {
-    #[serde(serialize_with = "lossy")]
-    pub path: PathBuf,
+    pub path: String,
     pub shape: [usize; 3],
     pub spacing: Option<[f64; 3]>,
     pub voxel_ml: Option<f64>,
-}
-
-fn lossy<S: serde::Serializer>(path: &std::path::Path, out: S) -> Result<S::Ok, S::Error> {
-    out.collect_str(&path.display())
 }
 
 #[derive(Clone, Debug, Serialize)]

@@ -4,7 +4,7 @@
 //
 //   FAKE_VERSION, FAKE_DEVICES, FAKE_FREE   what it reports
 //   FAKE_TAKEN                              another process takes the memory just before each allocation
-//   FAKE_FAULT_AT                           the launch of evolvephi, from 1, that faults
+//   FAKE_FAULT_AT                           the evolution, from 1, in which evolvephi faults
 //   FAKE_LOG                                a file that gets a line for each context, allocation and launch
 #include <cstdint>
 #include <cstdio>
@@ -24,7 +24,7 @@ enum { OK = 0, OUT_OF_MEMORY = 2, NO_DEVICE = 100, ILLEGAL_ADDRESS = 700 };
 std::recursive_mutex& lock = *new std::recursive_mutex;
 std::map<uint64_t, std::vector<char>>& memory = *new std::map<uint64_t, std::vector<char>>;
 uint64_t next_address = 0x4000000000000000, used = 0;
-long launches = 0;
+long evolutions = 0;
 int state = OK;
 thread_local void* current = nullptr;
 
@@ -92,13 +92,14 @@ void find_bounds(const Job& job) {
 int launch(const std::string* kernel, void** arguments) {
     if (*kernel == "check_rounding") return OK;
     const Job& job = *static_cast<Job*>(arguments[0]);
+    evolutions += *kernel == "wake_box";
     if (*kernel == "tiles_to_rows") find_bounds(job);
     // Volumes stay as rows throughout.
     if (size_t bytes = floats_of(job) * 4; *kernel == "tiles_to_rows" || *kernel == "rows_to_tiles")
         memcpy(on_device(job.to, bytes), on_device(job.from, bytes), bytes);
     if (kernel->rfind("evolvephi", 0) != 0) return OK;
     note("launch on " + std::to_string(uintptr_t(current) - 1));
-    if (++launches == setting("FAKE_FAULT_AT", 0)) state = ILLEGAL_ADDRESS;
+    if (evolutions >= setting("FAKE_FAULT_AT", 1L << 40)) state = ILLEGAL_ADDRESS;
     evolve(job, *static_cast<unsigned*>(arguments[1]), kernel->find("edge") != std::string::npos);
     return OK;
 }

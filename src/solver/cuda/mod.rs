@@ -67,8 +67,7 @@ impl Gpu {
     /// Starts GPU number `ordinal`, or says why it cannot be used.
     pub fn open(ordinal: usize) -> Result<Arc<Self>> {
         let context = driver::open(ordinal)?;
-        let ptx = std::env::var("DEV_PTX").map_or(PTX.into(), |path| std::fs::read_to_string(path).unwrap()); // DEV
-        let module = context.load_module(Ptx::from_src(ptx)).during("loading the kernels")?;
+        let module = context.load_module(Ptx::from_src(PTX)).during("loading the kernels")?;
         let kernel = |name| module.load_function(name).during("loading the kernels");
         let kernels = Kernels {
             evolvephi: [
