@@ -79,6 +79,15 @@ fn samples_of_odd_widths_are_unpacked() {
 }
 
 #[test]
+fn a_deflated_strip_that_is_too_long_is_padding_only_if_its_checksum_holds() {
+    let scratch = Scratch::new();
+    let mut strips: Vec<_> = planes().iter().map(|plane| zlib(&plane.repeat(2))).collect();
+    assert_ramp(&scratch.file("padded.tif", file(b"", &[(COMPRESSION, 8)], &strips)), &Selection::default());
+    *strips[1].last_mut().unwrap() ^= 1;
+    assert_refused(&scratch.file("damaged.tif", file(b"", &[(COMPRESSION, 8)], &strips)), &["damaged"]);
+}
+
+#[test]
 fn an_ome_set_opens_from_any_file_or_its_folder() {
     let scratch = Scratch::new();
     let tiff_data = "<TiffData FirstZ='2' IFD='0'><UUID FileName='renamed.tif'>own</UUID></TiffData>\

@@ -1,7 +1,8 @@
 //! The compressions of a TIFF's strips and tiles.
 
-use std::io::Read;
+use std::io::{self, Read};
 
+use sirocco::{Format, inflate};
 use structured_zstd::decoding::{ContentChecksum, FrameDecoder};
 use weezl::{BitOrder, LzwStatus};
 
@@ -27,7 +28,7 @@ pub(super) enum Compression {
 #[derive(Default)]
 pub(super) struct Decoders {
     lzw: Option<weezl::decode::Decoder>,
-    deflate: Option<Box<sirocco::inflate::Decoder>>,
+    deflate: Option<Box<inflate::Decoder>>,
     zstd: Option<Box<FrameDecoder>>,
 }
 
@@ -78,12 +79,7 @@ impl Compression {
             Self::None => Ok((&*stored).read(out)?),
             Self::PackBits => Ok(packbits::decode(stored, out)),
             Self::Lzw => decode_lzw(stored, decoders, out),
-            Self::Deflate => {
-                let new = || Box::new(sirocco::inflate::Decoder::new(sirocco::Format::Zlib));
-                let decoder = decoders.deflate.get_or_insert_with(new);
-                decoder.reset();
-                Ok(decoder.decompress(stored, out, true).map_err(Problem::damaged)?.output.len())
-            }
+            Self::Deflate => decode_deflate(stored, decoders, out),
             Self::Zstd => {
                 let decoder = decoders.zstd.get_or_insert_with(|| Box::new(FrameDecoder::new()));
                 decoder.set_content_checksum(ContentChecksum::Verify);
@@ -100,6 +96,17 @@ impl Compression {
             }
         }
     }
+}
+
+fn decode_deflate(stored: &[u8], decoders: &mut Decoders, out: &mut [u8]) -> Parsed<usize> {
+    let decoder = decoders.deflate.get_or_insert_with(|| Box::new(inflate::Decoder::new(Format::Zlib)));
+    decoder.reset();
+    let progress = decoder.decompress(stored, out, true).map_err(Problem::damaged)?;
+    // More than the chunk holds is either padding or damage, and only the checksum at the end tells which.
+    if !progress.done {
+        io::copy(&mut inflate::Reader::new(Format::Zlib, stored), &mut io::sink())?;
+    }
+    Ok(progress.output.len())
 }
 
 fn decode_lzw(mut stored: &[u8], decoders: &mut Decoders, out: &mut [u8]) -> Parsed<usize> {
