@@ -5,6 +5,7 @@ import shutil
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import nibabel
 import numpy as np
@@ -13,7 +14,7 @@ from scipy import ndimage
 
 ASSETS = Path(__file__).resolve().parent.parent / "assets"
 
-Volume = NDArray[np.generic]
+Volume = NDArray[Any]
 Truth = NDArray[np.bool_]
 
 
@@ -43,7 +44,10 @@ class Job:
 
     def dice(self, mask: Volume, work: Path) -> float:
         truth, found = np.load(work / f"{self.name}_truth.npy"), np.packbits(mask != 0)
-        both, each = np.bitwise_count(truth & found).sum(), np.bitwise_count(truth).sum() + np.bitwise_count(found).sum()
+        both, each = (
+            np.bitwise_count(truth & found).sum(),
+            np.bitwise_count(truth).sum() + np.bitwise_count(found).sum(),
+        )
         return float(2 * both / each)
 
     def seed_flags(self) -> list[str]:
@@ -80,7 +84,9 @@ def enlarge(volume: Volume, factor: int) -> Volume:
     low, high, part = neighbours(volume.shape[1])
     slices = np.ascontiguousarray(wide[:, low] * (1 - part[:, None]) + wide[:, high] * part[:, None])
     blend = zip(*neighbours(volume.shape[0]), strict=True)
-    return np.stack([(slices[low] * (1 - part) + slices[high] * part + 0.5).astype(np.uint8) for low, high, part in blend])
+    return np.stack(
+        [(slices[low] * (1 - part) + slices[high] * part + 0.5).astype(np.uint8) for low, high, part in blend]
+    )
 
 
 def brain(factor: int) -> Job:
