@@ -18,7 +18,7 @@ pub fn write(out: &mut impl Write, rows: &[Row], records: &[Record]) -> io::Resu
             as_text(&row.id),
             as_text(&record.status),
             number(record.voxels),
-            number(record.volume_ml),
+            number(record.volume_ml.map(|ml| ml as f32)),
             number(record.iterations),
             number(record.seconds.map(|seconds| format!("{seconds:.3}"))),
             as_text(&record.device),

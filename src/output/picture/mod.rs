@@ -140,7 +140,8 @@ pub fn describe_size(voxels: u64, voxel_ml: Option<f64>) -> String {
 
 fn three_views(grid: &Grid) -> [View; 3] {
     let whole = Region::whole(grid.shape);
-    [2, 1, 0].map(|across| View::new(grid, across, whole, View::zoom(grid, whole, 0..3, 480.0, 800.0)))
+    let zoom = View::zoom(grid, whole, 0..3, 480.0, 800.0);
+    [2, 1, 0].map(|across| View { is_bold: true, ..View::new(grid, across, whole, zoom) })
 }
 
 fn plane_across(grid: &Grid, axis: usize, index: usize) -> Region {

@@ -86,16 +86,23 @@ fn draw_voxels(canvas: &mut Canvas, view: &View, plane: &Plane) {
             Some(&next) => pixels_of(&plane.colours, next, &mut below[1..]),
             None => below.fill(0),
         }
-        let out = &mut canvas.row(TOP + y)[LEFT..][..width];
-        let [up, down, left, middle, right] =
-            [&above[1..], &below[1..], &here[..], &here[1..], &here[2..]].map(|row| &row[..width]);
-        for x in 0..width {
-            let colour = middle[x];
-            let on_outline = (colour != 0)
-                & ((up[x] != colour) | (down[x] != colour) | (left[x] != colour) | (right[x] != colour));
-            out[x] = if on_outline { colour } else { greys[x] };
-        }
+        outline_row([&above, &here, &below], &greys, view.is_bold, &mut canvas.row(TOP + y)[LEFT..][..width]);
         (above, here, below) = (here, below, above);
+    }
+}
+
+// A function by itself, so that the compiler knows the rows apart and vectorises it.
+#[inline(never)]
+fn outline_row([above, here, below]: [&[u8]; 3], greys: &[u8], is_bold: bool, out: &mut [u8]) {
+    let outer = if is_bold { u8::MAX } else { 0 };
+    let width = out.len();
+    let (up, down, greys) = (&above[1..][..width], &below[1..][..width], &greys[..width]);
+    let (left, middle, right) = (&here[..width], &here[1..][..width], &here[2..][..width]);
+    for x in 0..width {
+        let (colour, grey) = (middle[x], greys[x]);
+        let differences = (up[x] ^ colour) | (down[x] ^ colour) | (left[x] ^ colour) | (right[x] ^ colour);
+        let colour = if colour == 0 { up[x].max(down[x]).max(left[x]).max(right[x]) & outer } else { colour };
+        out[x] = if colour.min(differences) != 0 { colour } else { grey };
     }
 }
 

@@ -17,6 +17,8 @@ pub struct View {
     pub across: usize,
     pub horizontal: Direction,
     pub vertical: Direction,
+    /// Outlines take the pixel outside too, so that they survive being shown smaller.
+    pub is_bold: bool,
 }
 
 impl View {
@@ -39,7 +41,7 @@ impl View {
             let sides = anatomy.map(|anatomy| [["R", "L"], ["A", "P"], ["S", "I"]][anatomy[axis].0]);
             Direction { axis, indices, sides }
         });
-        Self { across, horizontal, vertical }
+        Self { across, horizontal, vertical, is_bold: false }
     }
 
     /// A whole zoom that brings the longest of these `axes` of `window` near `wanted` pixels, or
