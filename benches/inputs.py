@@ -64,10 +64,11 @@ def load(path: Path) -> Volume:
     return np.asarray(image.dataobj).T
 
 
-def save(volume: Volume, path: Path) -> None:
+def save(volume: Volume, path: Path, like: Path | None = None) -> None:
     """As nibabel does, at gzip level 1, but whole or not at all."""
+    affine = nibabel.Nifti1Image.from_filename(like).affine if like else np.eye(4)
     partial = path.with_suffix(".partial")
-    partial.write_bytes(gzip.compress(nibabel.Nifti1Image(volume.T, np.eye(4)).to_bytes(), compresslevel=1))
+    partial.write_bytes(gzip.compress(nibabel.Nifti1Image(volume.T, affine).to_bytes(), compresslevel=1))
     partial.rename(path)
 
 

@@ -52,7 +52,10 @@ def simpleitk(job: Job, scan: Path, out: Path, deadline: float) -> Result:
 
 
 def snakes(module: str, arrays: str) -> Peer:
-    """Morphological Chan-Vese on the window model's speed, which stops it where isofront stops."""
+    """Morphological Chan-Vese on the window model's speed, which stops it where isofront stops.
+
+    Without smoothing it is both quickest and most accurate on these jobs.
+    """
 
     def run(job: Job, scan: Path, out: Path, deadline: float) -> Result:
         xp: Any = import_module(arrays)
@@ -64,10 +67,10 @@ def snakes(module: str, arrays: str) -> Peer:
         steps, settled = 0, False
         while not settled and time.perf_counter() < deadline:
             before = int(mask.sum())
-            mask = import_module(module).morphological_chan_vese(speed, SETTLED_STEPS, init_level_set=mask, smoothing=1)
+            mask = import_module(module).morphological_chan_vese(speed, SETTLED_STEPS, init_level_set=mask, smoothing=0)
             steps, settled = steps + SETTLED_STEPS, abs(int(mask.sum()) - before) <= 2e-4 * before
         found = np.asarray(mask.get() if arrays == "cupy" else mask, dtype=np.uint8)
-        save(found, out)
+        save(found, out, like=scan)
         return Result(found, steps, settled)
 
     return run

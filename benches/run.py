@@ -6,6 +6,7 @@ python3 benches/run.py
 
 import argparse
 import json
+import mmap
 import os
 import shutil
 import statistics
@@ -154,8 +155,8 @@ class Bench:
             self.work / f"{job.name}_{name}" for name in ("rough.nii.gz", "barrier.nii.gz", "seeds.csv")
         )
         if not barrier.exists():
-            save(np.roll(truth, 2, axis=2), rough)
-            save(np.roll(truth, shape[0] // 2, axis=0) & ~truth, barrier)
+            save(np.roll(truth, 2, axis=2), rough, like=job.scan(self.work))
+            save(np.roll(truth, shape[0] // 2, axis=0) & ~truth, barrier, like=job.scan(self.work))
         x, y, z = job.seed
         seeds.write_text(f"x,y,z,label\n{x},{y},{z},1\n{x + 2},{y + 8},{z},2\n")
         box = ",".join(
@@ -183,7 +184,7 @@ class Bench:
             "x1 rows",
             "device",
             "scans a second",
-            "host peak after the 10th; the last, MB",
+            "host memory in each quarter, MB",
             "GPU free after the 10th; the last, MB",
         ]
         job, folder, manifest = JOBS["x1"], self.work / "study", self.work / "study.csv"
@@ -193,13 +194,16 @@ class Bench:
             shutil.rmtree(folder, ignore_errors=True)
             flags = [*job.flags(), "--save", "mask,overview", "--device", device]
             started = time.perf_counter()
-            subprocess.run(
-                [self.options.binary, "batch", manifest, "-o", folder, *flags], check=True, capture_output=True
-            )
+            command, resident = [self.options.binary, "batch", manifest, "-o", folder, *flags], []
+            with subprocess.Popen(command, stderr=subprocess.DEVNULL) as batch:
+                while batch.poll() is None:
+                    resident.append(int(Path(f"/proc/{batch.pid}/statm").read_text().split()[1]) * mmap.PAGESIZE)
+                    time.sleep(0.01)
+            assert batch.returncode == 0
             rate = count / (time.perf_counter() - started)
             ended = sorted(folder.glob("*/report.json"), key=lambda report: report.stat().st_mtime_ns)
             memories = [json.loads(ended[row].read_text())["memory"] for row in (9, -1)]
-            host = "; ".join(f"{memory['host_peak_bytes'] / 1e6:.0f}" for memory in memories)
+            host = "; ".join(f"{np.median(part) / 1e6:.0f}" for part in np.array_split(resident, 4))
             gpu = "; ".join(
                 f"{memory['device_free_bytes']['released'] / 1e6:.0f}" for memory in memories if device == "cuda"
             )

@@ -45,6 +45,7 @@ pub fn run(options: &Options, matches: &ArgMatches) -> Result<Outcome> {
     };
     let threads = rayon::ThreadPoolBuilder::new().num_threads(options.defaults.running.thread_count());
     threads.build_global().map_err(|error| Error::Threads(error.to_string()))?;
+    return_large_buffers();
     let run =
         std::env::var(RUN).unwrap_or_else(|_| format!("{} {:?}", std::process::id(), SystemTime::now()));
     let study = Study { rows, folder: options.output.clone(), shard: options.shard, run };
@@ -84,6 +85,16 @@ pub fn run(options: &Options, matches: &ArgMatches) -> Result<Outcome> {
         (0, _) => Outcome::Troubled,
         _ => Outcome::SomeFailed,
     })
+}
+
+/// Left to itself, glibc comes to keep freed buffers of up to 32 MB in each thread's arena, and a long batch swells.
+fn return_large_buffers() {
+    // SAFETY: this only sets a parameter of the allocator.
+    #[cfg(target_env = "gnu")]
+    unsafe {
+        libc::mallopt(libc::M_MMAP_THRESHOLD, 2 << 20);
+        libc::mallopt(libc::M_TRIM_THRESHOLD, 4 << 20);
+    }
 }
 
 /// Replaces this process, which keeps its place under a scheduler. Returns only if that fails.

@@ -9,7 +9,7 @@ use crate::{Error, Result};
 
 /// Below this many voxels for each thread, the CPU is done before CUDA has started and stopped;
 /// `docs/benchmarks.md` has the measurement.
-const GPU_VOXELS_PER_THREAD: usize = 2_500_000;
+const GPU_VOXELS_PER_THREAD: usize = 600_000;
 
 /// The value of `--device`.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -121,7 +121,9 @@ impl Gpus {
         let attempt = |ordinal: usize| {
             let start = || Gpu::open(ordinal).map_err(|error| error.to_string());
             let kept = all.get(ordinal).filter(|_| self.shared);
-            let gpu = kept.map_or_else(start, |slot| slot.get_or_init(start).clone()).map_err(Error::Gpu)?;
+            let gpu = kept.map_or_else(start, |slot| slot.get_or_init(start).clone()).map_err(|why| {
+                Error::Gpu(format!("{why}; the job needs {} bytes of GPU memory", Gpu::planned_bytes(shape)))
+            })?;
             gpu.reserve(shape).map(|()| gpu)
         };
         match device {

@@ -1,5 +1,6 @@
 //! Finding a usable GPU without ever panicking, and turning the driver's errors into ours.
 
+use std::ffi::{c_char, c_void};
 use std::sync::Arc;
 
 use cudarc::driver::{CudaContext, DriverError, sys};
@@ -70,7 +71,14 @@ pub fn open(ordinal: usize) -> Result<Arc<CudaContext>> {
             "there is no GPU {ordinal}; the driver shows {count}, numbered from 0"
         )));
     }
-    let context = CudaContext::new(ordinal).during("making a context on the GPU")?;
+    let context = match CudaContext::new(ordinal) {
+        Err(DriverError(sys::CUresult::CUDA_ERROR_OUT_OF_MEMORY)) => {
+            let free =
+                free_bytes_without_context(ordinal).map_or("too few".into(), |free| format!("only {free}"));
+            return Err(Error::Gpu(format!("{free} bytes are free on the GPU, and CUDA cannot even start")));
+        }
+        other => other.during("making a context on the GPU")?,
+    };
     let (major, minor) = context.compute_capability().during("asking for the GPU's kind")?;
     if (major, minor) < LEAST_CAPABILITY {
         return Err(Error::Gpu(format!(
@@ -80,4 +88,29 @@ pub fn open(ordinal: usize) -> Result<Arc<CudaContext>> {
     // SAFETY: each buffer is only ever used on the one stream of its workspace.
     unsafe { context.disable_event_tracking() };
     Ok(context)
+}
+
+/// CUDA tells free memory only within a context, which itself takes some. NVML comes with the driver too.
+fn free_bytes_without_context(ordinal: usize) -> Option<u64> {
+    let (mut bus, mut device, mut total_free_used) = ([0 as c_char; 32], std::ptr::null_mut(), [0_u64; 3]);
+    // SAFETY: the signatures are those of nvml.h and cuda.h, and each pointer is to enough live memory.
+    unsafe {
+        let gpu = cudarc::driver::result::device::get(ordinal as i32).ok()?;
+        sys::cuDeviceGetPCIBusId(bus.as_mut_ptr(), bus.len() as i32, gpu).result().ok()?;
+        let nvml = libloading::Library::new("libnvidia-ml.so.1").ok()?;
+        let start = nvml.get::<unsafe extern "C" fn() -> i32>("nvmlInit_v2").ok()?;
+        let stop = nvml.get::<unsafe extern "C" fn() -> i32>("nvmlShutdown").ok()?;
+        let find = nvml
+            .get::<unsafe extern "C" fn(*const c_char, *mut *mut c_void) -> i32>(
+                "nvmlDeviceGetHandleByPciBusId_v2",
+            )
+            .ok()?;
+        let ask = nvml
+            .get::<unsafe extern "C" fn(*mut c_void, *mut [u64; 3]) -> i32>("nvmlDeviceGetMemoryInfo")
+            .ok()?;
+        (start() == 0).then_some(())?;
+        let known = find(bus.as_ptr(), &mut device) == 0 && ask(device, &mut total_free_used) == 0;
+        stop();
+        known.then_some(total_free_used[1])
+    }
 }
