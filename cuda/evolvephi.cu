@@ -89,14 +89,18 @@ __device__ __forceinline__ void evolve(const Job& job, unsigned steps) {
     if (threadIdx.x == 0) atomicAdd(&job.tally->visited, (unsigned long long)visited * (COLUMNS * TILE));
 }
 
-#define EVOLVE_KERNEL(name, edge, threads)                                                             \
-    extern "C" __global__ void __launch_bounds__(threads, 1) name(const Job job, unsigned steps) { \
-        evolve<edge, threads == SMALL_THREADS>(job, steps);                                            \
+// With the gap known at compile time, a large volume takes 2% less.
+#define EVOLVE_KERNEL(name, edge, threads, gap)                                              \
+    extern "C" __global__ void __launch_bounds__(threads, 1) name(Job job, unsigned steps) { \
+        job.word_gap = gap;                                                                  \
+        evolve<edge, threads == SMALL_THREADS>(job, steps);                                  \
     }
-EVOLVE_KERNEL(evolvephi, false, LARGE_THREADS)
-EVOLVE_KERNEL(evolvephi_small, false, SMALL_THREADS)
-EVOLVE_KERNEL(evolvephi_edge, true, LARGE_THREADS)
-EVOLVE_KERNEL(evolvephi_edge_small, true, SMALL_THREADS)
+EVOLVE_KERNEL(evolvephi_small, false, SMALL_THREADS, WORD_GAP)
+EVOLVE_KERNEL(evolvephi, false, LARGE_THREADS, WORD_GAP)
+EVOLVE_KERNEL(evolvephi_large, false, LARGE_THREADS, 0)
+EVOLVE_KERNEL(evolvephi_edge_small, true, SMALL_THREADS, WORD_GAP)
+EVOLVE_KERNEL(evolvephi_edge, true, LARGE_THREADS, WORD_GAP)
+EVOLVE_KERNEL(evolvephi_edge_large, true, LARGE_THREADS, 0)
 
 // Counts, as `visited`, the floats in the rule's range whose root or reciprocal this GPU rounds otherwise than IEEE 754.
 extern "C" __global__ void check_rounding(Tally* tally) {

@@ -11,6 +11,7 @@
 #include "rule.h"
 
 constexpr int TILE = 4, COLUMNS = TILE * TILE;
+constexpr unsigned WORD_GAP = 28;
 constexpr int MAX_ROUND = 1000;
 
 // Division by a number known only at run time, as a multiplication and a shift.
@@ -41,6 +42,6 @@ struct Job {
     int shape[3], tiles[3];
     Divisor stride_y, stride_z;  // a tile's number is x + y * stride_y + z * stride_z
     unsigned blocks, words, words_per_thread;
-    unsigned word_gap;  // unused words after each four of awake bits
+    unsigned word_gap;  // unused words after each four of awake bits: 0 or WORD_GAP
     Weights weights;
 };

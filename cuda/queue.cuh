@@ -4,7 +4,7 @@
 
 #define ROLLED _Pragma("unroll 1")
 
-constexpr unsigned QUEUE_LENGTH = 2048;
+constexpr unsigned QUEUE_LENGTH = 3072;
 
 __device__ __forceinline__ unsigned running_sum(unsigned value) {
     UNROLLED for (unsigned reach = 1; reach < WARP; reach *= 2) {
@@ -64,8 +64,13 @@ struct Queue {
     }
 
     __device__ __forceinline__ unsigned append(unsigned rank, unsigned first_tile, unsigned bits) {
-        ROLLED for (; bits; bits &= bits - 1, rank++) {
-            if (rank < QUEUE_LENGTH) tiles[rank] = first_tile + 31 - __clz(bits & -bits);
+        // Two at a time, since the branch takes longer than either.
+        ROLLED while (bits) {
+            UNROLLED for (int i = 0; i < 2; i++) {
+                unsigned lowest = bits & -bits;
+                if (lowest && rank < QUEUE_LENGTH) tiles[rank] = first_tile + __popc(lowest - 1);
+                rank += lowest != 0, bits ^= lowest;
+            }
         }
         return rank;
     }

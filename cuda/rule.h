@@ -114,7 +114,7 @@ RULE_FUNCTION float next_phi(const Star& phi, const float twist[3], const Star& 
     inward = root(inward);
 
     // Twice the upkeep that holds phi near a distance without moving the surface.
-    float steepen = crossing > 0.0f ? 0.0f : ramp(fmaf(inward, -8.0f * STEEPEN, 2.0f * STEEPEN * MIN_SLOPE));
+    float steepen = ramp(fmaf(inward, -8.0f * STEEPEN, crossing > 0.0f ? 0.0f : 2.0f * STEEPEN * MIN_SLOPE));
     float outer = ramp(fmaf(half_depth, 4.0f * RELAX, -2.0f * RELAX));
     float upkeep = fmaf(outer, fmaf(inward, -4.0f, 1.0f), steepen);
 

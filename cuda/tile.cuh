@@ -179,19 +179,24 @@ __device__ __forceinline__ void step_tile(const Job& job, const Lane& lane, cons
         ends[y][x] = is_own ? own.phi_ends[OWN] : cache.ends[cell.y + y][half][cell.x + x];
     }
 
-    // A bit for each layer. phi is never -0, so its sign bit says which side a voxel is on.
-    float after[TILE];
-    unsigned changed = 0, was_inside = 0, is_inside = 0;
+    float before[TILE], after[TILE];
+    unsigned changed = 0;  // a bit for each layer
+    int crossed = 0;       // phi is never -0, so its sign bit says which side a voxel is on
     UNROLLED for (int z = TILE - 1; z >= 0; z--) {
         auto phi_at = [&](int dx, int dy, int dz) { return pick(phi[dy + 1][dx + 1], ends[dy + 1][dx + 1], z + dz); };
         auto speed_at = [&](int dx, int dy, int dz) { return pick(speed[dy + 1][dx + 1], own.speed_ends, z + dz); };
-        after[z] = step_voxel<EDGE>(phi_at, speed_at, job.weights);
-        if (after[z] != phi_at(0, 0, 0)) changed |= 1 << z;
-        was_inside = __funnelshift_l(__float_as_uint(phi_at(0, 0, 0)), was_inside, 1);
-        is_inside = __funnelshift_l(__float_as_uint(after[z]), is_inside, 1);
+        before[z] = phi_at(0, 0, 0), after[z] = step_voxel<EDGE>(phi_at, speed_at, job.weights);
+        if (after[z] != before[z]) changed |= 1 << z;
+        crossed |= __float_as_int(before[z]) ^ __float_as_int(after[z]);
     }
-    UNROLLED for (int z = 1; z < TILE; z++) after[z] = place.layers >> z ? after[z] : after[z - 1];
-    if (place.layers) __stcg((float4*)(to + place.start + place.offsets[OWN]), {after[0], after[1], after[2], after[3]});
+    float* column = to + place.start + place.offsets[OWN];
+    if (place.layers == 0xf) {
+        __stcg((float4*)column, {after[0], after[1], after[2], after[3]});
+    } else if (place.layers) {
+        float last = place.layers == 1 ? after[0] : place.layers == 3 ? after[1] : after[2];
+        __stcg((float2*)column, {after[0], place.layers == 1 ? last : after[1]});
+        __stcg((float2*)column + 1, {last, last});
+    }
     changed &= place.layers;
 
     unsigned any = __ballot_sync(ALL_LANES, changed);
@@ -200,7 +205,13 @@ __device__ __forceinline__ void step_tile(const Job& job, const Lane& lane, cons
     if (waking.for_next) wake_around<1>(job, waking.next, lane, place, changed, any);
     if (waking.for_after_next) wake_around<2>(job, waking.after_next, lane, place, changed, any);
 
-    if (unsigned flipped = (was_inside ^ is_inside) & changed) {
+    if (crossed < 0) {
+        unsigned was_inside = 0, is_inside = 0;
+        UNROLLED for (int z = TILE - 1; z >= 0; z--) {
+            was_inside = __funnelshift_l(__float_as_uint(before[z]), was_inside, 1);
+            is_inside = __funnelshift_l(__float_as_uint(after[z]), is_inside, 1);
+        }
+        unsigned flipped = (was_inside ^ is_inside) & changed;
         seen.gained += __popc(flipped & is_inside) - __popc(flipped & was_inside);
         if (unsigned fresh = flipped & ~(own.flips & own.flips >> TILE)) {
             job.flips[size_t(place.number) * COLUMNS + threadIdx.x % COLUMNS] = own.flips ^ (fresh | (own.flips & fresh) << TILE);

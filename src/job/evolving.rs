@@ -35,7 +35,7 @@ impl Job {
         evolution.check()?;
         let path = phi.as_ref().or(init.as_ref()).ok_or(Error::Usage("give --phi or --init".into()))?;
         let source = formats::open(speed, &reading.selection())?;
-        let start = open_beside(path, source.grid())?;
+        let start = open_beside(path, source.grid(), reading)?;
 
         let whole = Region::whole(source.grid().shape);
         let mut needs = Needs::new(&source, whole);

@@ -107,9 +107,10 @@ pub fn thread_pool(threads: usize) -> Result<rayon::ThreadPool> {
         .map_err(|error| Error::Threads(error.to_string()))
 }
 
-/// A second input, turned to lie on `grid`.
-fn open_beside(path: &Path, grid: &Grid) -> Result<Source> {
-    formats::open(path, &Selection::default())?.onto(grid)
+/// A second input, turned to lie on `grid`. If it holds several frames or channels, the scan's are taken.
+fn open_beside(path: &Path, grid: &Grid, reading: &Reading) -> Result<Source> {
+    let as_the_scan = Selection { frame: reading.frame, channel: reading.channel, ..Selection::default() };
+    formats::open(path, &Selection::default()).or_else(|_| formats::open(path, &as_the_scan))?.onto(grid)
 }
 
 /// A file's time of status change moves with every write, and no tool can set it back.

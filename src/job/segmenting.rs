@@ -41,7 +41,9 @@ impl Job {
             mask: None,
         };
 
-        let beside = |path: &Option<PathBuf>| path.as_deref().map(|path| open_beside(path, grid)).transpose();
+        let beside = |path: &Option<PathBuf>| {
+            path.as_deref().map(|path| open_beside(path, grid, &options.reading)).transpose()
+        };
         let init = beside(&starting.init)?
             .map(|mask| (mask, false))
             .or(beside(&starting.init_labels)?.map(|map| (map, true)));

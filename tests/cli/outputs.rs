@@ -148,6 +148,23 @@ fn a_ball_at_the_patients_front_right_is_drawn_round_at_the_top_left_however_it_
 }
 
 #[test]
+fn a_mask_is_uint8_unless_its_labels_need_more() {
+    let desk = Desk::new();
+    for (label, expected) in
+        [(255, nifti::NiftiType::Uint8), (256, nifti::NiftiType::Uint16), (70_000, nifti::NiftiType::Uint32)]
+    {
+        desk.write("seeds.csv", &format!("x,y,z,label\n21,19,18,{label}\n"));
+        let mask =
+            desk.mask("segment ball.nii.gz --seeds seeds.csv --lower 50 --save mask --overwrite", "out");
+        let header = nifti::NiftiHeader::from_file(desk.path("out/mask.nii.gz")).unwrap();
+        assert_eq!(
+            (header.data_type().unwrap(), header.scl_slope, mask.get([21, 19, 18])),
+            (expected, 1.0, label as f32)
+        );
+    }
+}
+
+#[test]
 fn info_describes_a_scan_and_draws_it() {
     let desk = Desk::new();
     let facts: serde_json::Value = serde_json::from_str(

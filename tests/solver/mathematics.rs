@@ -50,6 +50,7 @@ fn spheres_move_as_theory_says(engine: &Engine) {
             (plan.motion.spacing, plan.motion.max_speed) = (spacing, speed(0.0).abs());
             let evolved = evolve(engine, &phi, &volume(shape, |at| speed(radius(at)) as f32), &plan);
             let error = radius_error(&evolved.phi, radius, exact);
+            println!("{start} to {exact} at {spacing:?}: {error:.3}");
             assert!((error / expected - 1.0).abs() < 0.2, "{start} to {exact} at {spacing:?}: {error}");
         }
     }

@@ -1,4 +1,6 @@
 //! The headers of NIfTI-1, NIfTI-2 and Analyze 7.5, as nifti1.h and nifti2.h lay them out.
+//!
+//! The nifti crate parses only the first, and one table of fields serves all three, for writing too.
 
 use std::array::from_fn;
 

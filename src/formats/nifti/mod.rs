@@ -16,22 +16,23 @@ use super::source::byte_count;
 use super::stream::Encoding;
 use super::{Selection, Source};
 use crate::volume::{Field, Grid, NiftiForms, Voxel, VoxelType};
+use ::nifti::NiftiType;
 use header::{Header, Layout, NIFTI_1, NIFTI_2};
 
-/// Each datatype code with its type and its samples per voxel.
-const DATATYPES: [(i16, VoxelType, usize); 12] = [
-    (2, VoxelType::U8, 1),
-    (4, VoxelType::I16, 1),
-    (8, VoxelType::I32, 1),
-    (16, VoxelType::F32, 1),
-    (64, VoxelType::F64, 1),
-    (256, VoxelType::I8, 1),
-    (512, VoxelType::U16, 1),
-    (768, VoxelType::U32, 1),
-    (1024, VoxelType::I64, 1),
-    (1280, VoxelType::U64, 1),
-    (128, VoxelType::U8, 3),
-    (2304, VoxelType::U8, 4),
+/// Each datatype with its type and its samples per voxel.
+const DATATYPES: [(NiftiType, VoxelType, usize); 12] = [
+    (NiftiType::Uint8, VoxelType::U8, 1),
+    (NiftiType::Int16, VoxelType::I16, 1),
+    (NiftiType::Int32, VoxelType::I32, 1),
+    (NiftiType::Float32, VoxelType::F32, 1),
+    (NiftiType::Float64, VoxelType::F64, 1),
+    (NiftiType::Int8, VoxelType::I8, 1),
+    (NiftiType::Uint16, VoxelType::U16, 1),
+    (NiftiType::Uint32, VoxelType::U32, 1),
+    (NiftiType::Int64, VoxelType::I64, 1),
+    (NiftiType::Uint64, VoxelType::U64, 1),
+    (NiftiType::Rgb24, VoxelType::U8, 3),
+    (NiftiType::Rgba32, VoxelType::U8, 4),
 ];
 
 pub(super) fn is_header(start: &[u8]) -> bool {
@@ -107,7 +108,7 @@ pub(super) fn write<T: Voxel>(
         order: ByteOrder::Little,
         single_file: true,
         dim: [3, width, height, depth, 1, 1, 1, 1],
-        datatype: DATATYPES.iter().find(|entry| entry.1 == T::TYPE).expect("all types are listed").0,
+        datatype: DATATYPES.iter().find(|entry| entry.1 == T::TYPE).expect("all types are listed").0 as i16,
         bitpix: 8 * size_of::<T>() as i16,
         vox_offset: layout.least_offset() as f64,
         slope: 1.0,
@@ -158,7 +159,7 @@ fn sizes(header: &Header) -> Parsed<[usize; 7]> {
 
 /// The datatype decides, as in nibabel and nifti1_io.c: some writers leave bitpix wrong.
 fn voxel_type(header: &Header) -> Parsed<(VoxelType, usize)> {
-    match (DATATYPES.iter().find(|entry| entry.0 == header.datatype), header.datatype) {
+    match (DATATYPES.iter().find(|entry| entry.0 as i16 == header.datatype), header.datatype) {
         (Some(&(_, stored, colours)), _) => Ok((stored, colours)),
         (_, 32 | 1792 | 2048) => refuse!("holds complex numbers; save their magnitude as a real volume"),
         (_, 1) => refuse!("holds 1-bit voxels, whose order NIfTI leaves open; save it as uint8"),

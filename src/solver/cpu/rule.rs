@@ -103,8 +103,11 @@ pub fn next_phi<S: Simd, const EDGE: bool>(
     inward = inward.sqrt();
 
     // Twice the upkeep that holds phi near a distance without moving the surface.
-    let steepen =
-        crossing.simd_gt(0.0).select(zero, ramp!(fma!(inward, -8.0 * STEEPEN, 2.0 * STEEPEN * MIN_SLOPE)));
+    let steepen = ramp!(fma!(
+        inward,
+        -8.0 * STEEPEN,
+        crossing.simd_gt(0.0).select(zero, all!(2.0 * STEEPEN * MIN_SLOPE))
+    ));
     let outer = ramp!(fma!(half_depth, 4.0 * RELAX, -2.0 * RELAX));
     let upkeep = fma!(outer, fma!(inward, -4.0, 1.0), steepen);
 

@@ -124,7 +124,8 @@ impl CudaFront<'_> {
         let is_small = self.job.words * 4 <= SMALL_THREADS;
         let block_dim = (if is_small { SMALL_THREADS } else { LARGE_THREADS }, 1, 1);
         let config = LaunchConfig { grid_dim: (self.gpu.blocks, 1, 1), block_dim, shared_mem_bytes: 0 };
-        let kernel = &self.gpu.kernels.evolvephi[usize::from(self.edge)][usize::from(is_small)];
+        let size = usize::from(!is_small) + usize::from(self.job.word_gap == 0);
+        let kernel = &self.gpu.kernels.evolvephi[usize::from(self.edge)][size];
         self.workspace.ledger.zero(TALLY_BYTES)?;
         let mut launch = self.workspace.stream.launch_builder(kernel);
         // SAFETY: the arguments are the kernel's, and the job's buffers hold its shape for this many blocks.

@@ -4,6 +4,7 @@ use super::job::{TALLY_BYTES, TILE};
 
 /// Up to this many words for each block, only four go in a cache line; see `spread` in `cuda/schedule.cuh`.
 const MOST_SPREAD_WORDS: u64 = 1024;
+const WORD_GAP: u64 = 28;
 
 /// The tally, then three sets of awake bits, then the flip counts.
 pub struct Ledger {
@@ -22,7 +23,7 @@ impl Ledger {
         let (tiles, blocks) = (shape.map(|size| size.div_ceil(TILE)), blocks as usize);
         let numbers = (((tiles[0] + Self::row_slack(tiles)) * tiles[1] + blocks) * tiles[2]) as u64;
         let words = numbers.div_ceil(blocks as u64 * 32).next_multiple_of(32);
-        let word_gap = if words <= MOST_SPREAD_WORDS { 28 } else { 0 };
+        let word_gap = if words <= MOST_SPREAD_WORDS { WORD_GAP } else { 0 };
         let set_start = |set: u64| TALLY_BYTES + set * words * (4 + word_gap) * blocks as u64;
         let (awake, flips) = ([0, 1, 2].map(set_start), set_start(3));
         Self { tiles, words, word_gap, awake, flips, bytes: flips + numbers * (TILE * TILE) as u64, blocks }

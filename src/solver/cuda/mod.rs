@@ -27,8 +27,8 @@ const PTX: &str = include_str!("../../../cuda/evolvephi.ptx");
 static FAULT: OnceLock<String> = OnceLock::new();
 
 struct Kernels {
-    /// As `[edge][small]`.
-    evolvephi: [[CudaFunction; 2]; 2],
+    /// As `[edge][size]`.
+    evolvephi: [[CudaFunction; 3]; 2],
     check_rounding: CudaFunction,
     wake_box: CudaFunction,
     rows_to_tiles: CudaFunction,
@@ -68,12 +68,16 @@ impl Gpu {
     pub fn open(ordinal: usize) -> Result<Arc<Self>> {
         let context = driver::open(ordinal)?;
         let module = context.load_module(Ptx::from_src(PTX)).during("loading the kernels")?;
-        let kernel = |name| module.load_function(name).during("loading the kernels");
+        let kernel = |name: &str| module.load_function(name).during("loading the kernels");
+        let sizes = |name| {
+            Ok::<_, Error>([
+                kernel(&format!("{name}_small"))?,
+                kernel(name)?,
+                kernel(&format!("{name}_large"))?,
+            ])
+        };
         let kernels = Kernels {
-            evolvephi: [
-                [kernel("evolvephi")?, kernel("evolvephi_small")?],
-                [kernel("evolvephi_edge")?, kernel("evolvephi_edge_small")?],
-            ],
+            evolvephi: [sizes("evolvephi")?, sizes("evolvephi_edge")?],
             check_rounding: kernel("check_rounding")?,
             wake_box: kernel("wake_box")?,
             rows_to_tiles: kernel("rows_to_tiles")?,
