@@ -25,6 +25,16 @@ pub struct Row {
     pub(super) signature: String,
 }
 
+impl Row {
+    pub(super) fn inputs(&self) -> impl Iterator<Item = &PathBuf> {
+        let (starting, limiting) = (&self.options.starting, &self.options.limiting);
+        [&starting.seeds, &starting.init, &starting.init_labels, &limiting.exclude]
+            .into_iter()
+            .flatten()
+            .chain([&self.scan])
+    }
+}
+
 /// Reads a manifest. `defaults` hold wherever a row's cell is empty.
 pub fn read_manifest(path: &Path, defaults: &Flags) -> Result<Vec<Row>> {
     let mut parser = Parser::new();

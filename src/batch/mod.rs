@@ -8,7 +8,8 @@ mod pipeline;
 mod record;
 mod summary;
 
-use std::path::PathBuf;
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
 use std::str::FromStr;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -17,7 +18,7 @@ pub use manifest::{Row, read_manifest, rows_of_scans};
 use pipeline::Pipeline;
 pub use record::{FAILED, PENDING, Record};
 
-use crate::output::{check_is_folder, write_whole};
+use crate::output::{check_is_folder, is_own_name, write_whole};
 use crate::{Error, Result};
 
 pub const SUMMARY: &str = "summary.csv";
@@ -72,16 +73,17 @@ impl Study {
     /// and writes the summary and the page. `on_row` hears of each row as it ends.
     pub fn run(&self, on_row: &(dyn Fn(&Row, &Record) + Sync)) -> Result<Ending> {
         check_is_folder(&self.folder)?;
-        let records = record::folder(&self.folder);
-        if let Some(name) =
-            [SUMMARY, PAGE].into_iter().find(|name| self.folder.join(name).exists() && !records.exists())
-        {
-            return Err(Error::Usage(format!(
-                "{} holds a {name} that no batch wrote; move it, or choose another folder",
-                self.folder.display()
-            )));
+        self.check_inputs_are_safe()?;
+        for (name, start) in [(SUMMARY, summary::START), (PAGE, page::START)] {
+            if std::fs::read(self.folder.join(name)).is_ok_and(|text| !text.starts_with(start.as_bytes())) {
+                let path = self.folder.join(name);
+                return Err(Error::Usage(format!(
+                    "{} is not as a batch wrote it, and would be replaced; move it away",
+                    path.display()
+                )));
+            }
         }
-        std::fs::create_dir_all(&records).map_err(Error::writing(&self.folder))?;
+        std::fs::create_dir_all(record::folder(&self.folder)).map_err(Error::writing(&self.folder))?;
 
         let pipeline = Pipeline::new(self);
         pipeline.run(on_row)?;
@@ -90,6 +92,44 @@ impl Study {
         }
         self.summarise()?;
         Ok(Ending::Finished(self.own_rows().map(|row| Record::load(&self.folder, row)).collect()))
+    }
+
+    /// Refuses a row that reads what another writes, which would be replaced under it.
+    fn check_inputs_are_safe(&self) -> Result<()> {
+        let real =
+            |path: &Path| path.canonicalize().or_else(|_| std::path::absolute(path)).unwrap_or_default();
+        let (folder, ids) =
+            (real(&self.folder), HashSet::<_>::from_iter(self.rows.iter().map(|row| row.id.as_str())));
+        for (row, input) in self.rows.iter().flat_map(|row| row.inputs().map(move |input| (row, input))) {
+            let path = real(input);
+            let parts: Vec<_> =
+                path.strip_prefix(&folder).into_iter().flatten().flat_map(|part| part.to_str()).collect();
+            if let [id, name, ..] = parts[..]
+                && id != row.id
+                && ids.contains(id)
+                && is_own_name(name)
+            {
+                return Err(Error::Usage(format!(
+                    "row {} reads {}, which row {id} writes; run it in a batch of its own",
+                    row.id,
+                    input.display()
+                )));
+            }
+        }
+        Ok(())
+    }
+
+    /// Before a row's result is replaced: if this process is then killed, nothing may describe the old one.
+    fn forget(&self, row: &Row) -> Result<()> {
+        for path in [record::path(&self.folder, row), self.folder.join(SUMMARY), self.folder.join(PAGE)] {
+            match std::fs::remove_file(&path) {
+                Err(error) if error.kind() != std::io::ErrorKind::NotFound => {
+                    return Err(Error::writing(path)(error));
+                }
+                _ => {}
+            }
+        }
+        Ok(())
     }
 
     /// Covers the rows of all shards. Another shard may finish meanwhile and have its fuller summary

@@ -9,11 +9,14 @@ use crate::output::describe_size;
 /// Pictures further down are loaded as they are scrolled to.
 const LOADED_AT_ONCE: usize = 300;
 
-const HEAD: &str = r#"<!doctype html>
+/// Tells this file from a user's own.
+pub const START: &str = r#"<!doctype html>
 <html lang="en">
 <meta charset="utf-8">
-<meta name="viewport" content="width=device-width, initial-scale=1">
 <title>isofront batch</title>
+"#;
+
+const HEAD: &str = r#"<meta name="viewport" content="width=device-width, initial-scale=1">
 <style>
 body { margin: 1.5rem; background: #16181c; color: #e4e6ea; font: 15px/1.4 system-ui, sans-serif }
 main { display: grid; gap: 1rem; grid-template-columns: repeat(auto-fill, minmax(min(100%, 640px), 1fr)) }
@@ -30,7 +33,7 @@ pub fn write(out: &mut impl Write, rows: &[Row], records: &[Record]) -> io::Resu
     cards.sort_by_key(|(kind, ..)| *kind);
     let tally = cards.chunk_by(|a, b| a.0 == b.0).map(|group| format!("{} {}", group.len(), group[0].0.1));
     let mut page = format!(
-        "{HEAD}<h1>{}</h1>\n<p><a href=\"summary.csv\">summary.csv</a></p>\n<main>\n",
+        "{START}{HEAD}<h1>{}</h1>\n<p><a href=\"summary.csv\">summary.csv</a></p>\n<main>\n",
         tally.collect::<Vec<_>>().join(", ")
     );
     for (index, ((_, class), row, record)) in cards.into_iter().enumerate() {

@@ -10,6 +10,7 @@ use super::budget::Budget;
 use super::record::{PENDING, Record};
 use super::{Row, Study};
 use crate::job::{Device, Gpus, Job, Needs, Setting, thread_pool};
+use crate::output::Condition;
 use crate::{Error, Result, host_memory};
 
 /// A fault spoils every row on the GPU, so a row that has met one next runs alone. If it meets
@@ -84,7 +85,6 @@ impl<'a> Pipeline<'a> {
         match outcome {
             Ok(Ok(record)) => record,
             Ok(Err(fault @ Error::KernelFault(_))) => {
-                self.faulted.store(true, Relaxed);
                 let is_hopeless = faults + 1 >= FAULTS_TO_BLAME && !may_fall_back;
                 if is_hopeless {
                     Record::failed(fault.to_string())
@@ -101,17 +101,24 @@ impl<'a> Pipeline<'a> {
         let opening = Instant::now();
         let mut job = Job::segment(&row.scan, &self.study.folder.join(&row.id), &row.options)?;
         if let Some(report) = job.destination.earlier_report() {
-            if report["fingerprint"] != job.fingerprint.as_str() && !job.destination.overwrite {
-                return Err(Error::Usage(
-                    "its options or input files have changed since its result was made; add --overwrite to replace that".into(),
-                ));
-            } else if report["fingerprint"] == job.fingerprint.as_str()
-                && job.destination.holds_all_of(&report)
-            {
-                job.destination.clear_leftovers();
-                return Ok(Record { was_done: true, ..Record::of_report(&report) });
+            let changed = match job.destination.condition_of(&report) {
+                _ if report["fingerprint"] != job.fingerprint.as_str() => {
+                    Some("its options or input files have".into())
+                }
+                Condition::Edited(name) => Some(format!("{name} has")),
+                Condition::Incomplete => None,
+                Condition::Whole => {
+                    job.destination.clear_leftovers();
+                    return Ok(Record { was_done: true, ..Record::of_report(&report) });
+                }
+            };
+            if let Some(what) = changed.filter(|_| !job.destination.overwrite) {
+                return Err(Error::Usage(format!(
+                    "{what} changed since its result was made; add --overwrite to replace that"
+                )));
             }
             job.destination.overwrite = true;
+            self.study.forget(row)?;
         }
         if on_cpu {
             job.device = Device::Cpu;
@@ -138,7 +145,9 @@ impl<'a> Pipeline<'a> {
             started: Instant::now() - opened,
             on_progress: &|_| ControlFlow::Continue(()),
         };
-        let report = thread_pool(threads)?.install(|| job.run(&setting))?;
-        Ok(Record::of_report(&serde_json::json!(report)))
+        let report = thread_pool(threads)?.install(|| job.run(&setting));
+        // While the share is held, so that no waiting row starts on the spoiled GPU and gets the blame.
+        self.faulted.fetch_or(matches!(report, Err(Error::KernelFault(_))), Relaxed);
+        Ok(Record::of_report(&serde_json::json!(report?)))
     }
 }

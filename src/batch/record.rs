@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::Row;
+use crate::output::REPORT;
 use crate::{Error, Result};
 
 const FOLDER: &str = ".isofront";
@@ -69,11 +70,14 @@ impl Record {
         Self { status: PENDING.into(), ..Self::default() }
     }
 
-    /// A record that is missing, half-written or of another row by this id counts as pending.
+    /// A record that is missing, half-written, of another row by this id, or of a result that is gone counts as pending.
     pub(super) fn load(study: &Path, row: &Row) -> Self {
         let stored =
             fs::read(path(study, row)).ok().and_then(|text| serde_json::from_slice::<Self>(&text).ok());
-        stored.filter(|record| record.signature == row.signature).unwrap_or_else(Self::pending)
+        let is_gone = |record: &Self| record.voxels.is_some() && !study.join(&row.id).join(REPORT).exists();
+        stored
+            .filter(|record| record.signature == row.signature && !is_gone(record))
+            .unwrap_or_else(Self::pending)
     }
 
     pub(super) fn store(&self, study: &Path, row: &Row) -> Result<()> {
@@ -89,6 +93,6 @@ pub(super) fn folder(study: &Path) -> PathBuf {
     study.join(FOLDER)
 }
 
-fn path(study: &Path, row: &Row) -> PathBuf {
+pub(super) fn path(study: &Path, row: &Row) -> PathBuf {
     folder(study).join(format!("{}.json", row.id))
 }

@@ -4,15 +4,15 @@ use std::io::{self, Write};
 
 use super::{Record, Row};
 
-const COLUMNS: [&str; 10] =
-    ["id", "status", "voxels", "volume_ml", "iterations", "seconds", "device", "error", "unsure", "scan"];
+/// The header, which also tells this file from a user's own.
+pub const START: &str = "id,status,voxels,volume_ml,iterations,seconds,device,error,unsure,scan";
 
 pub fn write(out: &mut impl Write, rows: &[Row], records: &[Record]) -> io::Result<()> {
     fn number(number: Option<impl ToString>) -> String {
         number.map(|number| number.to_string()).unwrap_or_default()
     }
     let mut table = csv::Writer::from_writer(out);
-    table.write_record(COLUMNS)?;
+    table.write_record(START.split(','))?;
     for (row, record) in rows.iter().zip(records) {
         table.write_record([
             as_text(&row.id),

@@ -122,10 +122,9 @@ pub fn run(options: &Options) -> Result<Outcome> {
 
 /// An earlier preview is replaced, but a slip of the hand must not cost a scan.
 fn check_preview_path(path: &std::path::Path, inputs: &[PathBuf]) -> Result<()> {
-    let is_input = |real: PathBuf| inputs.iter().flat_map(std::fs::canonicalize).any(|input| input == real);
     if !path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("png")) {
         Err(Error::Usage(format!("--preview writes a PNG; end {} with .png", path.display())))
-    } else if path.canonicalize().is_ok_and(is_input) {
+    } else if output::is_among(path, inputs) {
         Err(Error::Usage(format!("{} is a part of the scan; give --preview another name", path.display())))
     } else {
         Ok(())

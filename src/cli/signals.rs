@@ -18,7 +18,9 @@ pub fn exit_cleanly_on_interruption() {
         if signals.forever().any(|signal| signal != SIGXFSZ) {
             LEAVING.store(true, SeqCst);
             isofront::output::abandon_unfinished();
-            crate::say("interrupted");
+            crate::say(
+                "\ninterrupted; finished results are kept, and a batch goes on from there when run again",
+            );
             // Not `exit`, whose handlers would shut CUDA down under the other threads' feet.
             signal_hook::low_level::exit(INTERRUPTED.into());
         }

@@ -24,7 +24,7 @@ pub fn of(report: &Report, folder: &Path) -> String {
     let mut rows = vec![(
         "result",
         format!(
-            "{}: {}, {ending} {} steps",
+            "{}; {} inside, {ending} {} steps",
             report.verdict.status,
             size(report.voxels),
             HumanCount(report.iterations)

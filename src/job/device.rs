@@ -83,7 +83,7 @@ impl Gpus {
             Device::Auto if voxels < least && !self.shared => {
                 Some(Choice::cpu(Gpu::check_driver().map_or_else(
                     |error| error.to_string(),
-                    |()| format!("under {} million voxels, starting a GPU takes longer", least as f64 / 1e6),
+                    |()| "for a job this small, starting a GPU takes longer".into(),
                 )))
             }
             _ => None,
@@ -119,7 +119,8 @@ impl Gpus {
         let all = self.started.get_or_init(|| Gpu::count().map(slots).map_err(|error| error.to_string()));
         let all = all.as_ref().map_err(|why| Error::Gpu(why.clone()))?;
         let attempt = |ordinal: usize| {
-            let start = || Gpu::open(ordinal).map_err(|error| error.to_string());
+            let start =
+                || Gpu::open(ordinal).inspect(|gpu| gpu.let_jobs_queue()).map_err(|error| error.to_string());
             let kept = all.get(ordinal).filter(|_| self.shared);
             let gpu = kept.map_or_else(start, |slot| slot.get_or_init(start).clone()).map_err(|why| {
                 Error::Gpu(format!("{why}; the job needs {} bytes of GPU memory", Gpu::planned_bytes(shape)))

@@ -7,12 +7,10 @@ use serde_json::json;
 use super::{EvolveOptions, Job, Needs, Work, open_beside};
 use crate::formats::{self, Source};
 use crate::output::{Output, PHI_DESCRIPTION};
-use crate::segment::{self, Evolution, Segmentation, Start, fields, signed_distance};
+use crate::segment::{self, DEFAULT_CURVATURE, Evolution, Segmentation, Start, fields, signed_distance};
 use crate::solver::{BAND, Solver, Until};
 use crate::volume::{Field, Patch, Region, Scan};
 use crate::{Error, Result};
-
-const DEFAULT_CURVATURE: f64 = 0.5;
 
 struct Evolving {
     evolution: Evolution,

@@ -44,6 +44,8 @@ pub struct Job {
     pub needs: Needs,
     /// Changes when an option that affects the outputs does, or an input file.
     pub fingerprint: String,
+    /// How many evolutions' worth of work it is.
+    effort: usize,
     path: String,
     source: Source,
     work: Box<dyn Work>,
@@ -89,6 +91,7 @@ impl Job {
             device: running.device,
             needs,
             fingerprint,
+            effort: 1,
             path: shown(path),
             source,
             work,

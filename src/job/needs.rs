@@ -1,9 +1,10 @@
 //! The most host memory that a job can take, worked out from its inputs' headers.
 
 use crate::formats::Source;
+use crate::output::Pictures;
 use crate::segment::Settings;
 use crate::solver::Cpu;
-use crate::volume::Region;
+use crate::volume::{Grid, Region};
 use crate::{Result, host_memory};
 
 /// The program, its threads and the writers' buffers.
@@ -12,6 +13,12 @@ const PROGRAM_BYTES: u64 = 96_000_000;
 const CUDA_BYTES: u64 = 300_000_000;
 /// What one thread holds for each voxel of a slice while it draws, measures or meshes it.
 const SLICE_BYTES: u64 = 48;
+/// For each pixel of a slice's picture: the canvas, and the PNG as it is filtered and as it is written.
+const PIXEL_BYTES: u64 = 4;
+/// The most voxels of D that a thread makes at once.
+const PIECE_VOXELS: u64 = 1 << 16;
+/// A label's sums and its part of the report. How many there are shows only once a map has been read.
+pub(super) const LABEL_BYTES: u64 = 2048;
 
 /// An upper bound on a job's host memory.
 #[derive(Clone, Copy, Debug)]
@@ -24,20 +31,24 @@ pub struct Needs {
     pub reading: u64,
     /// Held as well, in bytes a voxel of the domain, once the solver has let go of all but phi.
     pub afterwards: u64,
-    slice_voxels: u64,
+    /// What each thread holds while it writes, and while it smooths.
+    drawing: u64,
+    smoothing: u64,
 }
 
 impl Needs {
     /// For a plain run on the `domain` of `scan`.
     pub fn new(scan: &Source, domain: Region) -> Self {
         let [width, height, _] = scan.grid().shape;
-        let slice_voxels = (width * height) as u64;
+        let drawing =
+            SLICE_BYTES * (width * height) as u64 + PIXEL_BYTES * Pictures::slice_pixels(scan.grid());
         Self {
             domain: domain.shape(),
             kept: stored_bytes(scan),
             reading: scan.scratch_bytes(),
             afterwards: 0,
-            slice_voxels,
+            drawing,
+            smoothing: 0,
         }
     }
 
@@ -48,7 +59,12 @@ impl Needs {
     }
 
     /// Adds what a model, labels and leak controls need.
-    pub fn add_features(&mut self, settings: &Settings, has_labels: bool, scan_voxels: u64) {
+    pub fn add_features(&mut self, settings: &Settings, has_labels: bool, grid: &Grid) {
+        let scan_voxels = grid.voxel_count() as u64;
+        let [width, height, depth] = grid.shape.map(|size| size as u64);
+        let [_, rows, slices] =
+            grid.relative_spacing().map(|step| 2 * (3.0 * settings.smooth / step + 0.5) as u64);
+        self.smoothing = 4 * (slices + 2).min(depth + 1) * (PIECE_VOXELS + rows.min(height) * width);
         // Each label's surface and the map of their claims.
         let per_label = if has_labels && settings.model.is_per_label() { 12 } else { 0 };
         self.kept += (settings.model.extra_bytes_per_voxel() + per_label) * self.domain_voxels();
@@ -80,9 +96,12 @@ impl Needs {
     pub fn job_bytes(&self, on_gpu: bool) -> u64 {
         let phi = 4 * self.domain_voxels();
         let solving = if on_gpu { phi } else { Cpu::planned_bytes(self.domain) };
-        let slices_at_once = rayon::current_num_threads().min(self.domain[2] + 3) as u64;
-        let writing = SLICE_BYTES * self.slice_voxels * slices_at_once;
-        self.kept + self.reading.max(solving).max(phi + writing.max(self.afterwards * self.domain_voxels()))
+        let threads = rayon::current_num_threads() as u64;
+        let (writing, smoothing) =
+            (self.drawing * threads.min(self.domain[2] as u64 + 3), self.smoothing * threads);
+        self.kept
+            + smoothing
+            + self.reading.max(solving).max(phi + writing.max(self.afterwards * self.domain_voxels()))
     }
 
     pub fn program_bytes(on_gpu: bool) -> u64 {

@@ -1,9 +1,10 @@
 //! Running a job: read while the GPU starts, solve, and write while it shuts down.
 
-use std::io::Write;
+use std::io::{BufWriter, Write};
 use std::ops::ControlFlow;
 use std::time::Instant;
 
+use super::needs::LABEL_BYTES;
 use super::{Gpus, Job, Needs};
 use crate::output::{self, Memory, REPORT, Report, ScanFacts, Seconds, Transfers};
 use crate::solver::{Progress, Solver};
@@ -27,8 +28,19 @@ pub struct Setting<'a> {
 impl Job {
     /// Runs on the current rayon pool, and writes the outputs and the report.
     pub fn run(self, setting: &Setting) -> Result<Report> {
-        let Self { destination, device, needs, fingerprint, path, source, mut work, outputs, format, given } =
-            self;
+        let Self {
+            destination,
+            device,
+            needs,
+            fingerprint,
+            effort,
+            path,
+            source,
+            mut work,
+            outputs,
+            format,
+            given,
+        } = self;
         destination.check()?;
         let notes =
             [&source].into_iter().chain(work.sources()).flat_map(|source| source.notes()).cloned().collect();
@@ -40,7 +52,7 @@ impl Job {
                 _ => Ok(()),
             };
         let choose = || setting.gpus.choose(device, needs.domain, setting.turn);
-        let mut settled = setting.gpus.rule_out(device, needs.domain_voxels() as usize);
+        let mut settled = setting.gpus.rule_out(device, needs.domain_voxels() as usize * effort);
         if settled.is_none()
             && (needs.domain_voxels() > DOUBTFUL_VOXELS || fits(false).and(fits(true)).is_err())
         {
@@ -81,55 +93,57 @@ impl Job {
 
         result.parameters.extend(given);
         let total = setting.started.elapsed();
-        let report = Report {
-            report_version: 1,
-            isofront_version: env!("CARGO_PKG_VERSION"),
-            command,
-            verdict: result.verdict,
-            stopped_by: result.stopped_by,
-            iterations: result.iterations,
-            voxels: result.voxels,
-            volume_ml: scan.grid.voxel_ml().map(|ml| ml * result.voxels as f64),
-            labels,
-            candidates: result.candidates,
-            scan: ScanFacts {
-                path,
-                shape: scan.grid.shape,
-                spacing: scan.grid.spacing,
-                voxel_ml: scan.grid.voxel_ml(),
-            },
-            notes,
-            parameters: result.parameters,
-            fingerprint,
-            device: facts,
-            seconds: Seconds {
-                read: read.as_secs_f64(),
-                start: (ready - read).as_secs_f64(),
-                prepare: (solved - ready)
-                    .saturating_sub(costs.upload + costs.evolve + costs.download)
-                    .as_secs_f64(),
-                upload: costs.upload.as_secs_f64(),
-                evolve: costs.evolve.as_secs_f64(),
-                download: costs.download.as_secs_f64(),
-                write: (total - solved).as_secs_f64(),
-                total: total.as_secs_f64(),
-            },
-            transfers: Transfers {
-                volume_uploads: costs.volume_uploads,
-                volume_downloads: costs.volume_downloads,
-            },
-            memory: Memory {
-                planned_host_bytes: setting
-                    .shared_plan
-                    .map(|plan| plan())
-                    .unwrap_or(needs.job_bytes(on_gpu) + Needs::program_bytes(setting.gpus.were_started())),
-                host_peak_bytes: host_memory::peak_bytes(),
-                gpu: costs.gpu_memory,
-            },
-            files: staged.files(),
-        };
+        let report =
+            Report {
+                report_version: 1,
+                isofront_version: env!("CARGO_PKG_VERSION"),
+                command,
+                verdict: result.verdict,
+                stopped_by: result.stopped_by,
+                iterations: result.iterations,
+                voxels: result.voxels,
+                volume_ml: scan.grid.voxel_ml().map(|ml| ml * result.voxels as f64),
+                labels,
+                candidates: result.candidates,
+                scan: ScanFacts {
+                    path,
+                    shape: scan.grid.shape,
+                    spacing: scan.grid.spacing,
+                    voxel_ml: scan.grid.voxel_ml(),
+                },
+                notes,
+                parameters: result.parameters,
+                fingerprint,
+                device: facts,
+                seconds: Seconds {
+                    read: read.as_secs_f64(),
+                    start: (ready - read).as_secs_f64(),
+                    prepare: (solved - ready)
+                        .saturating_sub(costs.upload + costs.evolve + costs.download)
+                        .as_secs_f64(),
+                    upload: costs.upload.as_secs_f64(),
+                    evolve: costs.evolve.as_secs_f64(),
+                    download: costs.download.as_secs_f64(),
+                    write: (total - solved).as_secs_f64(),
+                    total: total.as_secs_f64(),
+                },
+                transfers: Transfers {
+                    volume_uploads: costs.volume_uploads,
+                    volume_downloads: costs.volume_downloads,
+                },
+                memory: Memory {
+                    planned_host_bytes: setting.shared_plan.map(|plan| plan()).unwrap_or(
+                        needs.job_bytes(on_gpu) + Needs::program_bytes(setting.gpus.were_started()),
+                    ) + LABEL_BYTES * result.mask.labels.len() as u64,
+                    host_peak_bytes: host_memory::peak_bytes(),
+                    gpu: costs.gpu_memory,
+                },
+                files: staged.files(),
+            };
         staged.write(REPORT, |file| {
-            file.write_all(format!("{}\n", serde_json::to_string_pretty(&report)?).as_bytes())
+            let mut out = BufWriter::new(file);
+            serde_json::to_writer_pretty(&mut out, &report)?;
+            writeln!(out).and_then(|()| out.flush())
         })?;
         staged.finish()?;
         Ok(report)

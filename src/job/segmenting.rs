@@ -8,12 +8,15 @@ use super::values::Ball;
 use super::{Job, Needs, SegmentOptions, Work, open_beside};
 use crate::Result;
 use crate::formats::{self, SeedPoint, Source};
-use crate::output::Output;
+use crate::output::{CANDIDATES, Output};
 use crate::segment::{
-    self, Limits, Seed, Segmentation, Settings, Start, fields, needs_spacing, nonzero_voxels,
+    self, Limits, Model, Seed, Segmentation, Settings, Start, fields, needs_spacing, nonzero_voxels,
 };
 use crate::solver::Solver;
 use crate::volume::{Grid, Scan};
+
+/// Finding a window takes about this many times the work of one evolution.
+const SEARCH_EFFORT: usize = 8;
 
 struct Segmenting {
     settings: Settings,
@@ -53,7 +56,11 @@ impl Job {
         init.iter().for_each(|(source, has_labels)| needs.add_input(source, if *has_labels { 5 } else { 1 }));
         exclude.iter().for_each(|source| needs.add_input(source, 1));
         let has_labels = starting.init_labels.is_some() || start.labels().len() > 1;
-        needs.add_features(&settings, has_labels, grid.voxel_count() as u64);
+        needs.add_features(&settings, has_labels, grid);
+        if init.is_some() {
+            // The first phi covers the whole mask before it is cut to the box.
+            needs.kept += 4 * (grid.voxel_count() as u64 - needs.domain_voxels());
+        }
 
         let shown = |path: &Option<PathBuf>| path.as_deref().map(super::shown);
         let given = fields(json!({
@@ -65,10 +72,15 @@ impl Job {
             "init_labels": shown(&starting.init_labels),
             "exclude": shown(&options.limiting.exclude),
         }));
+        let has_candidates = matches!(settings.model, Model::SeedAlone(_));
         let work = Segmenting { settings, start, init, exclude };
         let mut job =
             Self::new(scan, source, folder, Box::new(work), needs, &options.running, &options.reading, given);
         job.destination.inputs.extend(starting.seeds.clone());
+        if has_candidates && job.outputs.contains(&Output::Overview) {
+            job.destination.names.push(CANDIDATES.into());
+        }
+        job.effort = if has_candidates { SEARCH_EFFORT } else { 1 };
         Ok(job)
     }
 }

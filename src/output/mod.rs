@@ -1,16 +1,18 @@
 //! From a segmentation to files: volumes, pictures, a surface and the report.
 
-mod folder;
+mod destination;
 mod measures;
 mod picture;
 mod report;
+mod staged;
 mod surface;
 
-pub use folder::{Destination, REPORT, Staged, abandon_unfinished, check_is_folder, write_whole};
+pub use destination::{Condition, Destination, REPORT, check_is_folder, is_among, is_own_name};
 pub use measures::{Intensity, Measures, measure};
 pub use picture::{Canvas, Pictures, describe_size, preview};
 use rayon::prelude::*;
 pub use report::{DeviceFacts, Memory, Report, ScanFacts, Seconds, Transfers};
+pub use staged::{Staged, abandon_unfinished, write_whole};
 pub use surface::write_stl;
 
 use crate::Result;
@@ -33,7 +35,8 @@ pub enum Output {
     Surface,
 }
 
-const CANDIDATES: &str = "candidates.png";
+/// Comes with the overview, where the window is found from the seed.
+pub const CANDIDATES: &str = "candidates.png";
 /// More labels' candidates than this make a picture too large to look at.
 const MOST_CANDIDATE_ROWS: usize = 8;
 
@@ -45,7 +48,7 @@ impl Output {
             Self::Mask => volume("mask"),
             Self::Phi => volume("phi"),
             Self::Speed => volume("speed"),
-            Self::Slices => folder::SLICES.into(),
+            Self::Slices => destination::SLICES.into(),
             Self::Overview => "overview.png".into(),
             Self::Surface => "surface.stl".into(),
         }
@@ -98,7 +101,7 @@ pub fn save(
                 write_png(
                     &name,
                     pictures.overview(&format!(
-                        "{}: {}",
+                        "{}; {} inside",
                         result.verdict.status,
                         describe_size(result.voxels, grid.voxel_ml())
                     )),

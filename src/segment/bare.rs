@@ -5,7 +5,7 @@ use serde_json::json;
 
 use super::speed_check::Magnitudes;
 use super::{MOST_CURVATURE, Mask, Segmentation, Verdict, check_range, fields};
-use crate::solver::{BAND, Motion, Plan, Solver, StoppedBy, Until};
+use crate::solver::{BAND, Motion, Plan, Solver, StoppedBy, Until, check_fit};
 use crate::volume::{Field, Patch, Region, Scan};
 use crate::{Error, Result};
 
@@ -64,12 +64,13 @@ pub fn evolve<'a>(
     solver: &mut Solver,
 ) -> Result<Segmentation<'a>> {
     evolution.check()?;
+    check_fit(&phi, speed)?;
     let Evolution { curvature, until, clamp_speed } = *evolution;
     let spacing = speed.grid.relative_spacing();
     let speed = Clamped { speed, limit: clamp_speed.map_or(f32::MAX, |limit| limit as f32) };
     let magnitudes = Magnitudes::of(&speed);
     let motion = Motion { curvature, spacing, max_speed: magnitudes.largest.into(), edge: None };
-    magnitudes.check_fronts_can_move(&phi, &speed, motion)?;
+    magnitudes.check_fronts_can_move(&phi, &speed, motion, until)?;
 
     let plan = Plan { motion, until, max_voxels: None };
     let evolved = solver.evolve(phi, &speed, &plan)?;
@@ -77,7 +78,7 @@ pub fn evolve<'a>(
         _ if evolved.stopped_by == StoppedBy::Cap => Verdict::unsettled(),
         0 => Verdict::vanished(
             "the region",
-            "D must be positive where it is to grow, and a ball collapses below a radius of 2 w / D",
+            "D must be positive and finite where it is to grow, and a ball collapses below a radius of 2 w / D",
         ),
         _ => Verdict::OK,
     };

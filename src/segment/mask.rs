@@ -46,10 +46,10 @@ impl Mask {
         Self { bounds: phi.bounds_of(|value| value < 0.0), phi, labels, owners }
     }
 
-    /// The first label that has no voxel.
-    pub(super) fn vanished_label(&self) -> Option<u32> {
+    /// The labels that have no voxel.
+    pub(super) fn vanished_labels(&self) -> Vec<u32> {
         let present = if self.bounds.is_empty() { BTreeSet::new() } else { self.owners.labels() };
-        self.labels.iter().copied().find(|label| !present.contains(label))
+        self.labels.iter().copied().filter(|label| !present.contains(label)).collect()
     }
 
     /// The labels, indexed `[z, y, x]`; 0 is outside.

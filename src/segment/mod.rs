@@ -34,6 +34,7 @@ use crate::solver::{Evolved, Motion, Solver, StoppedBy, Until};
 use crate::volume::{Field, Region, Scan};
 use crate::{Error, Result};
 
+pub const DEFAULT_CURVATURE: f64 = 0.5;
 /// Past this weight the time step is so short that fronts freeze.
 const MOST_CURVATURE: f64 = 50.0;
 const MOST_SMOOTHING: f64 = 16.0;
@@ -58,7 +59,15 @@ impl Settings {
     /// The defaults for `model`.
     pub fn new(model: Model) -> Self {
         let (smooth, limits) = (model.default_smooth(), Limits::default());
-        Self { model, curvature: 0.5, smooth, iterations: None, limits, open: None, fill_holes: false }
+        Self {
+            model,
+            curvature: DEFAULT_CURVATURE,
+            smooth,
+            iterations: None,
+            limits,
+            open: None,
+            fill_holes: false,
+        }
     }
 
     /// Refuses values that make no sense for any scan.
@@ -133,6 +142,7 @@ pub fn segment<'a>(
     let seeds_alone = start.mask.is_none() && settings.iterations.is_none();
     let unmoved = seeds_alone
         && settings.model.is_meant_to_grow()
+        && settings.limits.max_distance_mm.is_none()
         && grown <= start.voxels_in_balls(shape, spacing, settings.curvature);
 
     if let Some(radius) = settings.open {
@@ -152,13 +162,14 @@ pub fn segment<'a>(
     let remedies = settings.model.remedies();
     let verdict = if let Some(verdict) = Verdict::of_stop(stopped_by, remedies) {
         verdict
-    } else if voxels == 0 && grown > 0 {
-        Verdict::vanished("under --open the region", "give a smaller radius")
-    } else if let Some(label) = mask.vanished_label() {
-        Verdict::vanished(
-            &start.only(label).describe(scan),
-            &format!("{}, lower --curvature, or start deeper inside the structure", remedies.to_grow),
-        )
+    } else if barriers.max_voxels.is_some_and(|most| voxels > most) {
+        Verdict::leaked("passed --max-volume when its holes were filled", remedies)
+    } else if let Some(lost) = start.lost_in(&mask, scan, settings.curvature) {
+        let remedy = match settings.open {
+            Some(_) if grown > 0 => "give --open a smaller radius".into(),
+            _ => format!("{}, lower --curvature, or start deeper inside the structure", remedies.to_grow),
+        };
+        Verdict::vanished(&lost, &remedy)
     } else if verdict::has_flooded(&mask.phi, voxels) {
         Verdict::leaked("flooded the scan", remedies)
     } else if candidates.iter().any(Candidates::took_a_leak) {
@@ -177,9 +188,13 @@ pub fn segment<'a>(
 
 /// Refuses a start that the limits or the scan's gaps rule out.
 fn check_reachable(scan: &Scan, start: &Start, barriers: &Barriers) -> Result<()> {
+    let mut labels_at = std::collections::HashMap::new();
     for seed in &start.seeds {
         let (at, value) = (seed.voxel(), scan.value_at(seed.voxel()));
         let problem = match () {
+            _ if *labels_at.entry(at).or_insert(seed.label) != seed.label => {
+                "is on the same voxel as a seed of another label".into()
+            }
             _ if !value.is_finite() => format!("has the value {value}, which no region can hold"),
             _ if !barriers.domain.contains(at) => "is outside --box".into(),
             _ if barriers.admit(scan, Region::voxel(at)).all(|admitted| !admitted) => {

@@ -5,7 +5,7 @@
 
 use rayon::prelude::*;
 
-use crate::solver::{Motion, REST};
+use crate::solver::{Motion, REST, Until};
 use crate::volume::{Field, Patch, Region};
 use crate::{Error, Result};
 
@@ -58,6 +58,7 @@ impl Magnitudes {
         phi: &Patch<f32>,
         speed: &dyn Field<f32>,
         motion: Motion,
+        until: Until,
     ) -> Result<()> {
         let on_front = Self::gather(phi.bounds_of(|value| value.abs() <= 1.0), |piece| {
             let pairs = speed.values_in(piece).into_iter().zip(phi.values_in(piece));
@@ -76,7 +77,13 @@ impl Magnitudes {
                 && speed * motion.time_step() < rests * f64::from(REST)
                 && unhindered > 4.0 * motion.time_step()
         };
-        let ordinary = if crawls(bulk, 20.0) {
+        let is_frozen = |speed: f64| motion.liveliness(speed, phi.shape) < 1.0;
+        // A slow front may count as at rest, but a time asked for is a promise.
+        let misses_time =
+            |speed: &f64| matches!(until, Until::Time(time) if is_frozen(*speed) && speed * time > 1.0);
+        let ordinary = if let Some(speed) = [front, weaker_sign].into_iter().find(misses_time) {
+            speed
+        } else if crawls(bulk, 20.0) {
             bulk
         } else if crawls(front, 4.0) || crawls(front, 20.0) && crawls(weaker_sign, 20.0) {
             front
@@ -86,8 +93,8 @@ impl Magnitudes {
             return Ok(());
         };
         Err(Error::Usage(format!(
-            "the speed reaches a size of {}, which makes the time step so short that fronts at its ordinary \
-             {} would freeze; limit it with --clamp-speed, such as --clamp-speed {:.0e}, or mark barriers as -inf",
+            "the speed reaches a size of {}, which with the curvature weight makes the time step so short that fronts at its ordinary \
+             {} would freeze; limit it with --clamp-speed, such as --clamp-speed {:.0e}, lower --curvature, or mark barriers as -inf",
             self.largest,
             ordinary as f32,
             ordinary * 2.0,

@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 
 use super::distance::{between, reach};
-use super::mask::Owners;
+use super::mask::{Mask, Owners};
 use crate::solver::BAND;
 use crate::volume::{Field, Patch, Region, Scan};
 use crate::{Error, Result};
@@ -54,6 +54,11 @@ impl Seed {
         let values = image.values_in(around);
         let ball = self.ball(radius, image.shape(), spacing);
         ball.map(|at| values[around.offset_of(at)]).filter(|value| value.is_finite()).collect()
+    }
+
+    fn with_value(&self, scan: &Scan) -> String {
+        let label = if self.label == 1 { String::new() } else { format!("label {}, ", self.label) };
+        format!("{self} ({label}value {})", scan.value_at(self.voxel()))
     }
 
     /// Refuses a seed outside a scan of `shape`, or with a radius or label that makes no sense.
@@ -233,15 +238,23 @@ impl Start {
         }
     }
 
-    /// For messages: the first few seeds with the scan's value at each, or the mask's label.
+    /// For messages: the first few seeds, with the scan's value at each.
     pub(super) fn describe(&self, scan: &Scan) -> String {
-        let with_value = |seed: &Seed| format!("{seed} (value {})", scan.value_at(seed.voxel()));
-        let named = self.seeds.iter().take(3).map(with_value).collect::<Vec<_>>().join(", ");
-        match self.seeds.len() {
-            0 => format!("label {} of the starting mask", self.labels().first().unwrap_or(&1)),
-            1..=3 => named,
-            count => format!("{named} and {} more", count - 3),
-        }
+        first_few(self.seeds.iter().map(|seed| seed.with_value(scan)))
+    }
+
+    /// For messages: the seeds with nothing inside near them, and the labels that have no voxel, if there are any.
+    pub(super) fn lost_in(&self, mask: &Mask, scan: &Scan, curvature: f64) -> Option<String> {
+        let (spacing, labels) = (scan.grid.relative_spacing(), mask.vanished_labels());
+        let is_lost = |seed: &&Seed| {
+            let mut near = seed.ball(seed.radius_at(curvature).max(SAMPLE_RADIUS), scan.grid.shape, spacing);
+            labels.binary_search(&seed.label).is_ok() || near.all(|at| mask.phi.get(at) >= 0.0)
+        };
+        let seeds = self.seeds.iter().filter(is_lost).map(|seed| seed.with_value(scan));
+        let unseeded = labels.iter().filter(|&&label| self.seeds.iter().all(|seed| seed.label != label));
+        let lost =
+            first_few(seeds.chain(unseeded.map(|label| format!("label {label} of the starting mask"))));
+        (!lost.is_empty()).then_some(lost)
     }
 
     /// The start as a distance in voxel steps.
@@ -271,6 +284,14 @@ impl Start {
                 }
             }
         })
+    }
+}
+
+fn first_few(mut names: impl Iterator<Item = String>) -> String {
+    let shown = names.by_ref().take(5).collect::<Vec<_>>().join(", ");
+    match names.count() {
+        0 => shown,
+        others => format!("{shown} and {others} more"),
     }
 }
 

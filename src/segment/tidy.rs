@@ -50,7 +50,8 @@ pub fn fill_holes(phi: &mut Patch<f32>, scan: &dyn Field<f32>, barriers: &Barrie
     let mut holes = Patch::from_slices(phi.shape, region, false, |slice, out| {
         out.iter_mut().zip(phi.values_in(slice)).for_each(|(out, value)| *out = value >= 0.0);
     });
-    let flat_in_a_deeper_scan = (0..3).any(|axis| region.shape()[axis] == 1 && phi.shape[axis] > 1);
+    let flat_in_a_deeper_scan =
+        (0..3).any(|axis| region.shape()[axis] == 1 && barriers.domain.shape()[axis] > 1);
     if flat_in_a_deeper_scan {
         return;
     }

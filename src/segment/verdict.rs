@@ -10,7 +10,7 @@ use crate::volume::{Patch, Region};
 #[serde(rename_all = "lowercase")]
 pub enum Status {
     Ok,
-    /// Nothing is inside, or nothing of one label.
+    /// Nothing is inside near some seed, or nothing of some label.
     Vanished,
     /// The seeds did not grow.
     Unmoved,

@@ -13,7 +13,7 @@ pub use cpu::{Cpu, simd_levels};
 pub use cuda::{Buffer, FreeBytes, Gpu, GpuMemory};
 use engine::{Front, Problem};
 pub use run::{OnProgress, Plan, Progress, StoppedBy, Until};
-pub use weights::{BAND, EdgeForces, Motion, REST, Weights};
+pub use weights::{BAND, BLOCKED, EdgeForces, Motion, REST, Weights};
 
 use crate::volume::{Field, Patch};
 use crate::{Error, Result};
@@ -77,12 +77,8 @@ impl<'a> Solver<'a> {
     /// A voxel whose speed is not finite is blocked: it stays outside at any curvature weight.
     pub fn evolve(&mut self, mut phi: Patch<f32>, speed: &dyn Field<f32>, plan: &Plan) -> Result<Evolved> {
         let shape = phi.shape;
-        if shape != speed.shape() || shape.contains(&0) || phi.values.len() != phi.region.len() {
-            return Err(Error::Usage(format!(
-                "phi is {shape:?} voxels and the speed {:?}; they must be alike and not empty",
-                speed.shape()
-            )));
-        }
+        check_fit(&phi, speed)?;
+        plan.motion.check_can_move(shape)?;
         let started = Instant::now();
         // Adding 0 turns -0 into 0, so that the engines can tell the sides apart by the sign bit.
         phi.change_slices(|_, values| {
@@ -107,4 +103,21 @@ impl<'a> Solver<'a> {
         self.costs.download += evolved.elapsed();
         Ok(Evolved { phi, iterations: end.iterations, voxels: end.voxels, stopped_by })
     }
+}
+
+/// Refuses a phi that is malformed, or not of the speed's shape.
+pub(crate) fn check_fit(phi: &Patch<f32>, speed: &dyn Field<f32>) -> Result<()> {
+    let Patch { shape, region, values, .. } = phi;
+    let is_stored_inside =
+        (0..3).all(|axis| region.start[axis] <= region.end[axis] && region.end[axis] <= shape[axis]);
+    let problem = if *shape != speed.shape() || shape.contains(&0) {
+        format!("phi is {shape:?} voxels and the speed {:?}; they must be alike and not empty", speed.shape())
+    } else if !is_stored_inside || values.len() != region.len() {
+        "phi's region must lie within its shape, and have as many voxels as it has values".into()
+    } else if phi.count(f32::is_nan) > 0 {
+        "phi holds NaN; give each voxel a sign, negative inside".into()
+    } else {
+        return Ok(());
+    };
+    Err(Error::Usage(problem))
 }

@@ -2,10 +2,15 @@
 
 use std::array::from_fn;
 
+use crate::{Error, Result};
+
 /// phi is clamped to plus or minus this many voxels.
 pub const BAND: f32 = 2.0;
 /// A smaller change of phi is no change. This gives an exact fixed point, so tiles can sleep.
 pub const REST: f32 = 2.5e-4;
+
+/// The least phi of a blocked voxel.
+pub const BLOCKED: f32 = 0.5;
 
 /// How the surface moves. Lengths and times are in units of the smallest voxel spacing.
 #[derive(Clone, Copy, Debug)]
@@ -54,6 +59,28 @@ impl Motion {
         };
         let rate = transport + 2.5 * self.curvature * (axis[1] + axis[2]);
         if rate > 1e-30 { 0.8 / rate } else { 1.0 }
+    }
+
+    /// How many times [`REST`] a flat front of this speed moves in a step, along the thickest axis of `shape`.
+    /// Under 1 it is frozen.
+    pub fn liveliness(&self, speed: f64, shape: [usize; 3]) -> f64 {
+        let thickest =
+            (0..3).filter(|&axis| shape[axis] > 1).map(|axis| self.spacing[axis]).fold(1.0, f64::max);
+        speed * self.time_step() / thickest / f64::from(REST)
+    }
+
+    /// Refuses a motion in which even the fastest front would barely move.
+    pub(super) fn check_can_move(&self, shape: [usize; 3]) -> Result<()> {
+        let fastest = self.edge.map_or(self.max_speed, |edge| edge.balloon.abs().max(edge.attraction));
+        if fastest == 0.0 || self.liveliness(fastest, shape) >= 5.0 {
+            return Ok(());
+        }
+        let [x, y, z] = self.spacing;
+        Err(Error::Usage(format!(
+            "fronts would freeze: a speed of {} is too slow beside --curvature {} on voxels of {x}:{y}:{z}; \
+             lower the weight, and check the voxel size or set it with --spacing",
+            fastest as f32, self.curvature
+        )))
     }
 
     /// The rule's coefficients for steps of length `dt`.

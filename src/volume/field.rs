@@ -10,6 +10,8 @@ pub trait Field<T>: Sync {
 
     /// Writes the values of `region`, which lies within the shape, to `out`, x fastest.
     /// A voxel's value never depends on the region it was asked for in.
+    ///
+    /// The CPU engine calls this from threads that spin, so a speed's `fill` must not use rayon.
     fn fill(&self, region: Region, out: &mut [T]);
 
     /// A box outside of which all voxels hold one and the same value.

@@ -160,7 +160,7 @@ fn running_again_does_what_is_missing_and_never_trusts_a_changed_row() {
     desk.run("batch study.csv -o out").expect(0, "0 skipped");
     let before = desk.contents("out/r0");
     fs::remove_dir_all(desk.path("out/r1")).unwrap();
-    desk.write("out/r2/mask.nii.gz", "cut");
+    desk.write("out/r2/mask.nii.gz", "");
     desk.run("batch study.csv -o out --threads 1").expect(0, "2 skipped");
     assert!(desk.volume("out/r2/mask.nii.gz").count(|label| label > 0.0) > 1000);
 
@@ -174,6 +174,23 @@ fn running_again_does_what_is_missing_and_never_trusts_a_changed_row() {
     assert!(desk.contents("out/r0") == before);
     desk.run("batch study.csv -o out --overwrite").expect(0, "2 skipped");
     assert_eq!(desk.report("out/r3")["parameters"]["lower"], 60.0);
+}
+
+#[test]
+fn a_mask_corrected_by_hand_or_read_by_another_row_is_not_replaced() {
+    let desk = Desk::new();
+    study(&desk, 2);
+    desk.run("batch study.csv -o out").expect(0, "");
+    fs::copy(desk.path("out/r1/mask.nii.gz"), desk.path("out/r0/mask.nii.gz")).unwrap();
+    let corrected = desk.contents("out/r0");
+    desk.run("batch study.csv -o out").expect(1, "mask.nii.gz has changed");
+    desk.write("chain.csv", "id,scan,init\nr0,0.nii.gz,0.nii.gz\nnext,1.nii.gz,out/r0/mask.nii.gz\n");
+    desk.run("batch chain.csv -o out --lower 50 --overwrite").expect(2, "which row r0 writes");
+    assert!(desk.contents("out/r0") == corrected);
+
+    fs::remove_dir_all(desk.path("out/r1")).unwrap();
+    desk.run("batch study.csv -o out --shard 0/2 --overwrite").expect(0, "");
+    assert_eq!(statuses(&desk, "out"), ["ok", "pending"]);
 }
 
 #[test]

@@ -107,6 +107,15 @@ fn a_speed_whose_extremes_would_freeze_the_front_is_refused() {
 }
 
 #[test]
+fn a_front_too_slow_to_keep_the_time_asked_for_is_refused() {
+    let desk = desk();
+    desk.scan("slow.nii.gz", SHAPE, |at| if in_ball(at, CENTRE, 9.0) { 1.0 } else { 0.001 });
+    desk.refuses("evolve --phi phi.nii.gz --speed slow.nii.gz --time 10000", "would freeze");
+    desk.scan("tiny.nii.gz", SHAPE, |_| 1e-4);
+    desk.refuses("evolve --phi phi.nii.gz --speed tiny.nii.gz", "would freeze");
+}
+
+#[test]
 fn speeds_in_any_unit_and_no_speed_at_all_are_fine() {
     let desk = desk();
     for scale in [1e-6, 1e6] {

@@ -37,6 +37,30 @@ fn an_input_is_never_replaced_or_removed() {
     desk.run(&format!("{BALL_JOB} -o ball.nii.gz/out")).expect(2, "is a file");
 }
 
+#[test]
+fn what_stands_in_a_results_way_is_refused_and_kept() {
+    let desk = Desk::new();
+    desk.mask(BALL_JOB, "out/mask.nii.gz");
+    desk.run(&format!("{BALL_JOB} -o out --overwrite")).expect(2, "is a folder");
+    desk.write("out/slices", "mine");
+    desk.run(&format!("{BALL_JOB} -o out --overwrite --save slices")).expect(2, "is a file");
+    desk.write("out/candidates.png", "mine");
+    desk.run("segment ball.nii.gz --seed 21,19,18 -o out --save overview").expect(2, "candidates.png");
+    assert!(desk.path("out/mask.nii.gz/report.json").exists());
+}
+
+#[test]
+fn a_move_that_fails_halfway_is_undone() {
+    let desk = Desk::new();
+    desk.mask(&format!("{BALL_JOB} --save mask"), "out");
+    let before = desk.contents("out");
+    // Files cannot be renamed from one file system to another.
+    let elsewhere = tempfile::tempdir_in("/dev/shm").unwrap();
+    std::os::unix::fs::symlink(elsewhere.path(), desk.path("out/slices")).unwrap();
+    desk.run(&format!("{BALL_JOB} --iterations 3 -o out --overwrite")).expect(1, "cannot write");
+    assert!(desk.contents("out") == before);
+}
+
 /// Runs the binary under a shell's `ulimit`.
 fn limited(desk: &Desk, limit: &str, words: &str) -> Ran {
     let mut shell = Command::new("sh");

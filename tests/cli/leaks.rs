@@ -59,7 +59,7 @@ fn a_box_cuts_the_memory_planned() {
         desk.mask(&format!("{JOB} --seed 15,16,16 --device cpu --threads 1 --overwrite {flags}"), "out");
         desk.report("out")["memory"]["planned_host_bytes"].as_u64().unwrap()
     };
-    assert!(planned("") - planned("--box 0:31,0:31,0:31") >= 12 * 64 * 64 * 80);
+    assert!(planned("") - planned("--box 0:31,0:31,0:31") >= 8 * 64 * 64 * 80);
 }
 
 #[test]
@@ -74,7 +74,26 @@ fn holes_are_filled_but_bays_are_not() {
     assert_eq!(desk.mask(job, "hollow").get([20, 16, 16]), 0.0);
     let filled = desk.mask(&format!("{job} --fill-holes"), "filled");
     assert!(filled.get([20, 16, 16]) == 1.0 && filled.get([9, 16, 16]) == 0.0 && dice(&filled, solid) > 0.99);
+    let between = (desk.report("hollow")["volume_ml"].as_f64().unwrap()
+        + desk.report("filled")["volume_ml"].as_f64().unwrap())
+        / 2.0;
+    desk.run(&format!("{job} --fill-holes --max-volume {between} -o over"))
+        .expect(3, "when its holes were filled");
     assert_eq!(desk.report("filled")["voxels"], filled.count(|label| label > 0.0));
+}
+
+#[test]
+fn a_seed_that_is_lost_beside_others_is_named() {
+    let desk = Desk::new();
+    desk.scan("unequal.nii.gz", SHAPE, |at| {
+        100.0 * f32::from(in_ball(at, LEFT, 11.0) || in_ball(at, RIGHT, 4.0))
+    });
+    for flags in ["--curvature 0.2 --open 5", "--curvature 1.5"] {
+        let job = format!(
+            "segment unequal.nii.gz --lower 50 --seed 15,16,16 --seed 47,16,16 {flags} --overwrite -o out"
+        );
+        desk.run(&job).expect(3, "problem  seed 47,16,16 (value 100) vanished");
+    }
 }
 
 #[test]

@@ -149,6 +149,7 @@ fn wrong_usage_names_its_cause_and_writes_nothing() {
         ("--seed 21,19,18 --lower 50 --threshold 3 --epsilon 1", "cannot be used with"),
         ("--seed 21,19,18 --threshold 3", "--epsilon"),
         ("--seed 21,19,18 --lower 50 --curvature -1", "from 0 to"),
+        ("--seed 21,19,18 --lower 50 --spacing 1,1,1000", "fronts would freeze"),
         ("--seed 21,19,18 --lower 50 --smooth 1e9", "from 0 to"),
         ("--seed 21,19,18 --lower 50 --box 0:45,0:9,0:9", "0:44,0:39,0:36"),
         ("--seed 21,19,18 --lower 50 --box 0:9,0:9,0:9", "outside --box"),

@@ -10,7 +10,7 @@ pub const DIM: u8 = 150;
 pub const ACCENT: u8 = WHITE + 1;
 const FIRST_LABEL: u8 = ACCENT + 1;
 const ACCENT_COLOUR: u32 = 0xffd040;
-const LABEL_COLOURS: [u32; 19] = [
+pub const LABEL_COLOURS: [u32; 19] = [
     0xff3030, 0x30e030, 0x3090ff, 0xffe020, 0xff40ff, 0x20e8e8, 0xff9020, 0xa060ff, 0xb0ff40, 0xff90b0,
     0x00a080, 0xc07030, 0x90c8ff, 0xc00060, 0x909000, 0x80ffc0, 0x5050ff, 0xffc890, 0xd8a0ff,
 ];

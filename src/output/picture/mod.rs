@@ -6,7 +6,7 @@ mod panel;
 mod view;
 
 pub use canvas::Canvas;
-use canvas::{ACCENT, DIM, WHITE, label_colour};
+use canvas::{ACCENT, DIM, LABEL_COLOURS, WHITE, label_colour};
 use contrast::Contrast;
 use panel::Plane;
 use rayon::prelude::*;
@@ -37,10 +37,15 @@ impl<'a> Pictures<'a> {
                 (0..grid.shape[axis]).filter(|&index| Some(&counts[axis][index]) == most).collect();
             tied[tied.len() / 2]
         });
-        let whole = Region::whole(grid.shape);
-        let slice_view = View::new(grid, 2, whole, View::zoom(grid, whole, 0..2, 512.0, 4096.0));
+        let slice_view = slice_view(grid);
         let contrast = contrast_through(scan, fullest, |plane| mask.values_in(plane));
         Self { scan, grid, mask, counts, fullest, contrast, slice_view }
+    }
+
+    /// The size of a slice's picture, without its margins.
+    pub fn slice_pixels(grid: &Grid) -> u64 {
+        let view = slice_view(grid);
+        (view.horizontal.indices.len() * view.vertical.indices.len()) as u64
     }
 
     /// The slices that the mask touches.
@@ -52,10 +57,15 @@ impl<'a> Pictures<'a> {
         self.outlined(&self.slice_view, z)
     }
 
-    /// The three planes that hold most of the mask, above a line of text.
+    /// The three planes that hold most of the mask, above a line of text and the first labels in their colours.
     pub fn overview(&self, caption: &str) -> Canvas {
         let planes = three_views(self.grid).map(|view| self.outlined(&view, self.fullest[view.across]));
-        Canvas::stacked(&[Canvas::beside(&planes), Canvas::caption(caption, WHITE)])
+        let mut line = vec![Canvas::caption(caption, WHITE)];
+        if self.mask.labels.len() > 1 {
+            let legend = self.mask.labels.iter().take(LABEL_COLOURS.len()).enumerate();
+            line.extend(legend.map(|(rank, label)| Canvas::caption(&label.to_string(), label_colour(rank))));
+        }
+        Canvas::stacked(&[Canvas::beside(&planes), Canvas::beside(&line)])
     }
 
     /// A column for each candidate, with its three planes through the seed.
@@ -136,6 +146,11 @@ pub fn describe_size(voxels: u64, voxel_ml: Option<f64>) -> String {
         Some(ml) if ml >= 0.1 => format!("{ml:.3} ml"),
         Some(ml) => format!("{ml:.2e} ml"),
     }
+}
+
+fn slice_view(grid: &Grid) -> View {
+    let whole = Region::whole(grid.shape);
+    View::new(grid, 2, whole, View::zoom(grid, whole, 0..2, 512.0, 4096.0))
 }
 
 fn three_views(grid: &Grid) -> [View; 3] {

@@ -42,7 +42,8 @@ pub fn draw(view: &View, plane: &Plane) -> Canvas {
     canvas.text([LEFT + width + 5, TOP + height + 19], AXIS_NAMES[view.horizontal.axis], 1, WHITE);
     canvas.text([1, TOP], AXIS_NAMES[view.vertical.axis], 1, WHITE);
     if let (Some([left, right]), Some([top, bottom])) = (view.horizontal.sides, view.vertical.sides) {
-        let (middle, level) = ((LEFT + width / 2 - 4).max(2 * GLYPH * title.len() + 8), TOP + height / 2 - 4);
+        let (middle, level) =
+            ((LEFT + width / 2 - 4).max(2 * GLYPH * title.len() + 8), TOP + (height / 2).max(2 * GLYPH) - 4);
         canvas.text([1, level], left, 1, ACCENT);
         canvas.text([LEFT + width + 5, level], right, 1, ACCENT);
         canvas.text([middle, TOP - 12], top, 1, ACCENT);

@@ -1,6 +1,8 @@
 //! Binary STL.
 
-use std::io::{self, Seek, SeekFrom, Write};
+use std::fs::File;
+use std::io;
+use std::os::unix::fs::FileExt;
 
 use rayon::prelude::*;
 
@@ -12,36 +14,42 @@ use crate::volume::Grid;
 const HEADER: &str = "isofront surface, millimetres, SPACE=LPS";
 const HEADER_BYTES: usize = 80;
 const TRIANGLE_BYTES: usize = 50;
-const LAYERS_AT_A_TIME: usize = 16;
+/// What a thread gathers before it writes.
+const BLOCK_BYTES: usize = 4096 * TRIANGLE_BYTES;
 
 /// Writes the mask's surface in LPS millimetres. Viewers lay a scan with no orientation along LPS too.
-pub fn write_stl(out: &mut (impl Write + Seek), mask: &Mask, grid: &Grid) -> io::Result<()> {
+pub fn write_stl(out: &File, mask: &Mask, grid: &Grid) -> io::Result<()> {
     let to_world = grid.affine.map_or(grid.placement(), |affine| affine.swap_lps_and_ras());
     let order = if to_world.determinant() < 0.0 { [0, 2, 1] } else { [0, 1, 2] };
-    let encode = |layer: &usize| {
-        let mut bytes = Vec::new();
-        triangles(mask, *layer, |_, triangle| {
+    let count_in = |layer| {
+        let mut count = 0_u64;
+        triangles(mask, layer, |_, _| count += 1);
+        count
+    };
+    // Counting first gives each layer its place in the file, so no layer has to be held whole.
+    let counts: Vec<_> = layers(mask).into_par_iter().map(count_in).collect();
+    let total = u32::try_from(counts.iter().sum::<u64>())
+        .map_err(|_| io::Error::other("the surface has more triangles than STL can count"))?;
+    let head = [format!("{HEADER:HEADER_BYTES$}").as_bytes(), &total.to_le_bytes()].concat();
+    out.write_all_at(&head, 0)?;
+
+    layers(mask).into_par_iter().enumerate().try_for_each(|(index, layer)| {
+        let mut place = head.len() as u64 + counts[..index].iter().sum::<u64>() * TRIANGLE_BYTES as u64;
+        let (mut block, mut written) = (Vec::with_capacity(BLOCK_BYTES), Ok(()));
+        triangles(mask, layer, |_, triangle| {
             let [a, b, c] = order.map(|corner| to_world.apply(triangle[corner]));
             let outward = area_vector([a, b, c]);
             let normal = outward.map(|part| part / length(outward).max(f64::MIN_POSITIVE));
-            bytes.extend(
-                [normal, a, b, c].as_flattened().iter().flat_map(|&number| (number as f32).to_le_bytes()),
-            );
-            bytes.extend([0, 0]);
+            let numbers = [normal, a, b, c].map(|point| point.map(|number| number as f32));
+            block.extend_from_slice(bytemuck::bytes_of(&numbers));
+            block.extend([0, 0]);
+            if block.len() == BLOCK_BYTES {
+                written =
+                    std::mem::replace(&mut written, Ok(())).and_then(|()| out.write_all_at(&block, place));
+                place += BLOCK_BYTES as u64;
+                block.clear();
+            }
         });
-        bytes
-    };
-
-    write!(out, "{HEADER:HEADER_BYTES$}\0\0\0\0")?;
-    let mut count = 0;
-    for some in Vec::from_iter(layers(mask)).chunks(LAYERS_AT_A_TIME) {
-        for bytes in some.par_iter().map(encode).collect::<Vec<_>>() {
-            count += bytes.len() / TRIANGLE_BYTES;
-            out.write_all(&bytes)?;
-        }
-    }
-    let count = u32::try_from(count)
-        .map_err(|_| io::Error::other("the surface has more triangles than STL can count"))?;
-    out.seek(SeekFrom::Start(HEADER_BYTES as u64))?;
-    out.write_all(&count.to_le_bytes())
+        written.and_then(|()| out.write_all_at(&block, place))
+    })
 }

@@ -4,13 +4,12 @@
 
 use fearless_simd::{f32x16, prelude::*, u32x16};
 
-use crate::solver::{BAND, REST, Weights};
+use crate::solver::{BAND, BLOCKED, REST, Weights};
 
 const RELAX: f32 = 0.05;
 const STEEPEN: f32 = 0.2;
 const MIN_SLOPE: f32 = 0.6;
 const BLEND: f32 = 0.25;
-const BLOCKED: f32 = 0.5;
 const TINY: f32 = 1e-12;
 
 /// Voxels and their six face neighbours.

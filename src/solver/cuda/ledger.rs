@@ -25,7 +25,9 @@ impl Ledger {
         let words = numbers.div_ceil(blocks as u64 * 32).next_multiple_of(32);
         let word_gap = if words <= MOST_SPREAD_WORDS { WORD_GAP } else { 0 };
         let set_start = |set: u64| TALLY_BYTES + set * words * (4 + word_gap) * blocks as u64;
-        let (awake, flips) = ([0, 1, 2].map(set_start), set_start(3));
+        // Never less than for a smaller volume, so that buffers which hold a volume hold its parts too.
+        let spread_end = TALLY_BYTES + 3 * words.min(MOST_SPREAD_WORDS) * (4 + WORD_GAP) * blocks as u64;
+        let (awake, flips) = ([0, 1, 2].map(set_start), set_start(3).max(spread_end));
         Self { tiles, words, word_gap, awake, flips, bytes: flips + numbers * (TILE * TILE) as u64, blocks }
     }
 

@@ -112,6 +112,12 @@ impl Gpu {
         self.unless_spoiled(|| self.pool.lend(self, shape).map(drop))
     }
 
+    /// Makes jobs wait for each other's buffers rather than each allocate its own. Only for jobs that
+    /// each have a rayon pool to themselves.
+    pub(crate) fn let_jobs_queue(&self) {
+        self.pool.queues.store(true, std::sync::atomic::Ordering::Relaxed);
+    }
+
     /// Frees the buffers that no job is using.
     pub fn release(&self) {
         self.pool.release();

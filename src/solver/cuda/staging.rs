@@ -92,6 +92,7 @@ impl Staging {
         let mut rest = &mut phi.values[..];
         for index in 0..=pieces.len() {
             if let Some(&piece) = pieces.get(index) {
+                self.stream.context().bind_to_thread().during("downloading")?;
                 let stage = &mut self.stages[index % 2];
                 // SAFETY: the stage is not touched again before its event has passed.
                 unsafe { source.download(shape, piece, stage.idle()?) }?;

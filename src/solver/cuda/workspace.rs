@@ -1,6 +1,8 @@
 //! The buffers of one evolution, kept for the next, and lent to one job at a time.
 
 use std::ops::{Deref, DerefMut};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard};
 
 use cudarc::driver::{CudaStream, DriverError, sys};
@@ -69,7 +71,7 @@ impl Workspace {
         if needed > gpu.free_bytes()? {
             return Err(no_room()?);
         }
-        if shape[0].next_multiple_of(1024) * shape[1] > MOST_SLICE_FLOATS {
+        if shape[0].next_multiple_of(1024) * in_whole_tiles(shape)[1] > MOST_SLICE_FLOATS {
             return Err(Error::Gpu("a slice has more voxels than the GPU's limit of 2^28".into()));
         }
         let stream = gpu.context.new_stream().during("making a stream")?;
@@ -118,7 +120,7 @@ impl Workspace {
 
     fn holds(&self, shape: [usize; 3], blocks: u32) -> bool {
         self.speed.holds(in_whole_tiles(shape))
-            && self.speed.row_floats() as usize * shape[1] <= MOST_SLICE_FLOATS
+            && self.speed.row_floats() as usize * in_whole_tiles(shape)[1] <= MOST_SLICE_FLOATS
             && Ledger::new(shape, blocks).bytes <= self.ledger.bytes
     }
 }
@@ -137,26 +139,29 @@ struct Shelf {
 pub struct Pool {
     shelf: Mutex<Shelf>,
     returned: Condvar,
+    /// Whether a job waits for another's workspace. Jobs that share a rayon pool must not: a waiting
+    /// thread may have taken on part of the very job it waits for.
+    pub queues: AtomicBool,
 }
 
 impl Pool {
     /// A workspace that holds `shape`. Memory that this process holds is reused or waited for
     /// before the job is said not to fit.
     pub fn lend<'a>(&'a self, gpu: &Gpu, shape: [usize; 3]) -> Result<Lease<'a>> {
-        let mut shelf = self.shelf();
+        let (mut shelf, queues) = (self.shelf(), self.queues.load(Relaxed));
         let workspace = loop {
             if let Some(index) = shelf.idle.iter().position(|idle| idle.holds(shape, gpu.blocks)) {
                 break shelf.idle.swap_remove(index);
             }
-            if shelf.lent < MOST_WORKSPACES {
-                let room = MOST_WORKSPACES - shelf.lent - 1;
+            if shelf.lent < MOST_WORKSPACES || !queues {
+                let room = MOST_WORKSPACES.saturating_sub(shelf.lent + 1);
                 shelf.idle.truncate(room);
                 match Workspace::new(gpu, shape) {
                     Err(Error::Memory { .. }) if !shelf.idle.is_empty() => {
                         shelf.idle.clear();
                         continue;
                     }
-                    Err(Error::Memory { .. }) if shelf.lent > 0 => {}
+                    Err(Error::Memory { .. }) if shelf.lent > 0 && queues => {}
                     made => break made?,
                 }
             }
