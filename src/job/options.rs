@@ -107,13 +107,13 @@ pub struct Modelling {
     /// For --model edge: the change of intensity per smallest spacing that halves the speed; lower stops at fainter edges [default: from the edges around the seed]
     #[arg(long, value_name = "K", value_parser = values::positive, allow_hyphen_values = true)]
     pub edge_scale: Option<f64>,
-    /// For --model edge: the outward speed away from edges; below 0 shrinks [default: 1]
+    /// For --model edge: the outward speed away from edges; below 0 shrinks [default: 0.5]
     #[arg(long, value_name = "B", value_parser = values::number, allow_hyphen_values = true)]
     pub balloon: Option<f64>,
-    /// For --model edge: how strongly edges hold the surface [default: 5]
+    /// For --model edge: how strongly edges hold the surface [default: 5.5]
     #[arg(long, value_name = "A", value_parser = values::number, allow_hyphen_values = true)]
     pub attraction: Option<f64>,
-    /// Sigma of a Gaussian applied before the speed is made, in smallest voxel spacings [default: 0.5, and 2 for --model edge]
+    /// Sigma of a Gaussian applied before the speed is made, in smallest voxel spacings [default: 0.5, and 2.5 for --model edge]
     #[arg(long, value_name = "SIGMA", value_parser = values::number, allow_hyphen_values = true)]
     pub smooth: Option<f64>,
 }

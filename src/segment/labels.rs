@@ -9,7 +9,11 @@ use super::Start;
 use super::distance::distance_from;
 use crate::volume::{Patch, Region};
 
-/// The label of each voxel inside `phi`. `claims` gives the labels that are already certain, apart from the start's.
+/// In voxels.
+const SLIVER: f32 = 2.5;
+
+/// The label of each voxel inside `phi`. Where each label had its own evolution, `claims` gives the one that
+/// reached a voxel, or 0 if several did.
 pub fn divide(phi: &Patch<f32>, start: &Start, claims: Option<&Patch<u32>>, spacing: [f64; 3]) -> Patch<u32> {
     let (shape, region) = (phi.shape, phi.bounds_of(|value| value < 0.0).grown([1; 3], phi.shape));
     // In quarters of the smallest spacing; 0 is outside.
@@ -18,8 +22,7 @@ pub fn divide(phi: &Patch<f32>, start: &Start, claims: Option<&Patch<u32>>, spac
         .values;
     let mut owners = Patch::from_slices(shape, region, 0, |slice, out| {
         for (at, out) in slice.voxels().zip(out).filter(|(at, _)| phi.get(*at) < 0.0) {
-            let started = start.mask.as_ref().map_or(0, |mask| mask.label_at(at));
-            *out = claims.map(|claims| claims.get(at)).filter(|&claim| claim != 0).unwrap_or(started);
+            *out = start.mask.as_ref().map_or(0, |mask| mask.label_at(at));
         }
     });
     let mut seeds = start.seeds.clone();
@@ -35,6 +38,15 @@ pub fn divide(phi: &Patch<f32>, start: &Start, claims: Option<&Patch<u32>>, spac
 
     let mut flood = Flood { region, depths: &depths, owners: &mut owners.values };
     flood.climb();
+    if let Some(claims) = claims {
+        // Labels that spread over the same object differ by slivers along its surface, which prove nothing.
+        let contested = distance_from(shape, region, [1.0; 3], |at| phi.get(at) < 0.0 && claims.get(at) == 0);
+        for ((at, owner), distance) in region.voxels().zip(&mut *flood.owners).zip(contested.values) {
+            if distance > SLIVER && phi.get(at) < 0.0 {
+                *owner = claims.get(at);
+            }
+        }
+    }
     flood.descend(1);
     // Pieces that were pinched off go to the nearest label.
     if depths.iter().zip(&*flood.owners).any(|(&depth, &owner)| depth > 0 && owner == 0) {

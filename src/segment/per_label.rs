@@ -15,13 +15,16 @@ pub(super) fn fit<'a>(
     start: &Start,
     labels: &[u32],
 ) -> Result<(Fit<'a>, Patch<u32>)> {
-    let (mut surfaces, mut parameters, mut candidates) = (Vec::new(), Vec::new(), Vec::new());
+    let shape = stage.shape();
+    let mut merged = Merged {
+        phi: Patch::filled(shape, Region::EMPTY, BAND),
+        claims: Patch::filled(shape, Region::EMPTY, 0),
+    };
+    let (mut parameters, mut candidates) = (Vec::new(), Vec::new());
     let (mut speed, mut iterations, mut stopped_by) = (None, 0, StoppedBy::Rest);
     for &label in labels {
         let fit = model.fit(stage, &start.only(label))?;
-        let phi = fit.evolved.phi;
-        let band = phi.bounds_of(|value| value != BAND);
-        surfaces.push((label, phi.restricted_to(band)));
+        merged = merged.add(label, &fit.evolved.phi, stage.barriers.domain);
         parameters
             .push(Value::from_iter(fields(json!({ "label": label })).into_iter().chain(fit.parameters)));
         candidates.extend(fit.candidates);
@@ -34,20 +37,9 @@ pub(super) fn fit<'a>(
         }
     }
 
-    let region = surfaces.iter().fold(Region::EMPTY, |region, (_, phi)| region.union(phi.region));
-    let (mut union, mut claims) =
-        (Patch::filled(stage.shape(), region, BAND), Patch::filled(stage.shape(), region, 0));
-    for (label, phi) in surfaces {
-        for (at, value) in phi.region.voxels().zip(phi.values) {
-            let offset = region.offset_of(at);
-            if value < 0.0 {
-                claims.values[offset] = if union.values[offset] < 0.0 { 0 } else { label };
-            }
-            union.values[offset] = union.values[offset].min(value);
-        }
-    }
+    let Merged { phi: union, claims } = merged;
     let voxels = union.count(|value| value < 0.0);
-    if stage.max_voxels.is_some_and(|most| voxels > most) {
+    if stage.is_too_large(voxels) {
         stopped_by = StoppedBy::MaxVolume;
     }
     let fit = Fit {
@@ -57,4 +49,30 @@ pub(super) fn fit<'a>(
         candidates,
     };
     Ok((fit, claims))
+}
+
+/// The surfaces so far. Each is added as it comes, since together their boxes can be many times the scan.
+struct Merged {
+    phi: Patch<f32>,
+    claims: Patch<u32>,
+}
+
+impl Merged {
+    fn add(self, label: u32, surface: &Patch<f32>, domain: Region) -> Self {
+        let band = surface.bounds_of(|value| value != BAND);
+        let mut region = self.phi.region.union(band);
+        if region != self.phi.region {
+            // Room to spare, so that a thousand labels do not cost a thousand copies.
+            region = region.grown(region.shape().map(|size| size / 4), surface.shape).intersection(domain);
+        }
+        let (mut phi, mut claims) = (self.phi.restricted_to(region), self.claims.restricted_to(region));
+        for at in band.voxels() {
+            let (offset, value) = (region.offset_of(at), surface.get(at));
+            if value < 0.0 {
+                claims.values[offset] = if phi.values[offset] < 0.0 { 0 } else { label };
+            }
+            phi.values[offset] = phi.values[offset].min(value);
+        }
+        Self { phi, claims }
+    }
 }

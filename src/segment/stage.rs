@@ -111,22 +111,39 @@ impl Stage<'_, '_, '_> {
             let evolved = self.evolve(phi, speed, within, motion, until)?;
             iterations += evolved.iterations;
             bounds = evolved.phi.bounds_of(|value| value < 0.0);
-            let has_room =
-                within.union(bounds.grown([BAND as usize; 3], shape).intersection(domain)) == within;
-            if has_room || evolved.voxels > most || evolved.stopped_by != StoppedBy::Rest {
+            if self.has_room(bounds, within) || evolved.voxels > most || evolved.stopped_by != StoppedBy::Rest
+            {
                 return Ok(Evolved { iterations, ..evolved });
             }
             phi = evolved.phi;
         }
     }
 
+    /// Whether a surface around `bounds` is clear of those faces of `within` that are not the limits' own.
+    pub fn has_room(&self, bounds: Region, within: Region) -> bool {
+        let band = bounds.grown([BAND as usize; 3], self.shape()).intersection(self.barriers.domain);
+        within.union(band) == within
+    }
+
+    pub fn is_too_large(&self, voxels: u64) -> bool {
+        self.max_voxels.is_some_and(|most| voxels > most)
+    }
+
+    /// Does `work` under another limit on the volume than the user's.
+    pub fn with_max_voxels<T>(&mut self, most: Option<u64>, work: impl FnOnce(&mut Self) -> T) -> T {
+        let own = std::mem::replace(&mut self.max_voxels, most);
+        let result = work(self);
+        self.max_voxels = own;
+        result
+    }
+
     /// The user's number of steps, or else [`Stage::slowed`].
-    pub fn unless_counted(&self, steps: u32, fraction: f64) -> Until {
-        if self.until == Until::Rest { self.slowed(steps, fraction) } else { self.until }
+    pub fn unless_counted(&self, slowed: (u32, f64)) -> Until {
+        if self.until == Until::Rest { self.slowed(slowed) } else { self.until }
     }
 
     /// Until `steps` steps change the volume by under `fraction`; more where slices are thick, and slow to cross.
-    pub fn slowed(&self, steps: u32, fraction: f64) -> Until {
+    pub fn slowed(&self, (steps, fraction): (u32, f64)) -> Until {
         let thickest = self.motion.spacing.into_iter().fold(1.0, f64::max);
         Until::Slowed { steps: (f64::from(steps) * thickest.min(10.0)) as u32, fraction }
     }

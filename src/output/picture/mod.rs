@@ -70,8 +70,12 @@ impl<'a> Pictures<'a> {
 
     /// A column for each candidate, with its three planes through the seed.
     pub fn candidates(&self, candidates: &Candidates) -> Canvas {
-        let planes = || candidates.list.iter().flat_map(|candidate| &candidate.planes);
-        let shown = planes().fold(Region::EMPTY, |shown, plane| {
+        // A leak may run out of the picture, or it would dwarf the others.
+        let framed = candidates
+            .list
+            .iter()
+            .filter(|candidate| !candidate.leaks || candidate.pick == candidates.picked);
+        let shown = framed.flat_map(|candidate| &candidate.planes).fold(Region::EMPTY, |shown, plane| {
             shown.union(plane.bounds_of(|inside| inside)).union(Region::voxel(candidates.through))
         });
         let margin = shown.shape().map(|size| size / 6 + 4);
@@ -81,8 +85,9 @@ impl<'a> Pictures<'a> {
         let columns = candidates.list.iter().map(|candidate| {
             let colour = if candidate.pick == candidates.picked { ACCENT } else { DIM };
             let size = describe_size(candidate.voxels, self.grid.voxel_ml());
+            let remark = if candidate.leaks { " leaks" } else { "" };
             let mut parts = vec![
-                Canvas::caption(&format!("--pick {}", candidate.pick), colour),
+                Canvas::caption(&format!("--pick {}{remark}", candidate.pick), colour),
                 Canvas::caption(&size, colour),
             ];
             for view in &views {

@@ -41,7 +41,7 @@ impl Model {
 
     /// The Gaussian's sigma unless the user gives one. A gradient is noisier than an intensity.
     pub fn default_smooth(&self) -> f64 {
-        if matches!(self, Self::Edge(_)) { 2.0 } else { 0.5 }
+        if matches!(self, Self::Edge(_)) { 2.5 } else { 0.5 }
     }
 
     pub(super) fn check(&self) -> Result<()> {
@@ -55,7 +55,7 @@ impl Model {
 
     /// Whether D depends on where the surface starts, so that each label needs an evolution of its own.
     pub fn is_per_label(&self) -> bool {
-        matches!(self, Self::SeedAlone(_) | Self::Region(_))
+        matches!(self, Self::SeedAlone(_) | Self::Region(_) | Self::Edge(Edge { scale: None, .. }))
     }
 
     /// Whether a result no larger than the seeds' balls means that something is wrong.

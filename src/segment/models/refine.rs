@@ -21,6 +21,12 @@ const MOST_REACH: f64 = 100.0;
 /// How many voxels thick the sample beyond the mask is.
 const SHELL: f32 = 3.0;
 const BINS: usize = 65;
+/// Half the bins lie within this many spreads of the middle.
+const KNEE: f32 = 4.0;
+/// The speed back toward the rough mask at the end of the reach, which decides where intensities do not.
+const TRUST: f32 = 0.2;
+/// The surface has settled when this many steps change the volume by under this fraction.
+const SLOWED: (u32, f64) = (50, 0.003);
 
 /// Refines a rough mask.
 #[derive(Clone, Copy, Debug, PartialEq, serde::Serialize)]
@@ -58,7 +64,7 @@ impl Refine {
         let odds = Odds::learn(&stage.image, &distances, reach);
         let speed = RegionSpeed { image: stage.image.clone(), distances, odds, reach };
 
-        let until = stage.unless_counted(50, 0.003);
+        let until = stage.unless_counted(SLOWED);
         let within = if around.is_empty() { stage.barriers.domain } else { around };
         let mut evolved = stage.evolve(phi, &speed, within, stage.motion, until)?;
         speed.keep_core(&mut evolved);
@@ -74,26 +80,27 @@ struct Odds {
 }
 
 impl Odds {
-    /// The true surface is within `reach` of the mask's, so voxels about that far from it are on their true side.
+    /// The true surface is within `reach` of the mask's, so voxels farther from it are on their true side.
     fn learn(image: &Smoothed, distances: &Patch<f32>, reach: f32) -> Self {
-        let sure = reach * 1.0;
         let samples = from_planes(distances.region, 2, |plane| {
             let pairs = distances.values_in(plane).into_iter().zip(image.values_in(plane));
-            pairs.filter(|&(distance, value)| distance < sure + SHELL && value.is_finite()).collect()
+            pairs.filter(|&(distance, value)| distance < reach + SHELL && value.is_finite()).collect()
         });
         let between = |low: f32, high: f32| samples.iter().filter(move |(at, _)| (low..=high).contains(at));
-        // A thin mask has no such voxels inside, and lends its deepest.
+        // A thin mask has no such voxels inside, and lends its deepest tenth.
         let mut depths: Vec<f32> = between(f32::NEG_INFINITY, 0.0).map(|sample| sample.0).collect();
-        let core = quantile(&mut depths, 0.25).unwrap_or(0.0).max(-sure);
+        let core = quantile(&mut depths, 0.1).unwrap_or(0.0).max(-reach);
         let inside: Vec<f32> = between(f32::NEG_INFINITY, core).map(|sample| sample.1).collect();
-        let outside: Vec<f32> = between(sure, f32::INFINITY).map(|sample| sample.1).collect();
+        let outside: Vec<f32> = between(reach, f32::INFINITY).map(|sample| sample.1).collect();
 
         let (middle, spread) = middle_and_spread(inside.clone()).unwrap_or_default();
         let mut gaps: Vec<f32> = outside.iter().map(|value| (value - middle).abs()).collect();
+        let gap = quantile(&mut gaps, 0.5).unwrap_or(0.0);
         // Without noise the inside has no spread, and the gap to the outside sets the scale.
-        let least = quantile(&mut gaps, 0.5).unwrap_or(0.0) * 0.1;
-        let mut odds = Self { middle, spread: spread.max(least).max(f32::MIN_POSITIVE), table: [0.0; BINS] };
-        let (inside, outside) = (odds.density(&inside), odds.density(&outside));
+        let spread = spread.max(gap / 10.0).max(f32::MIN_POSITIVE);
+        let mut odds = Self { middle, spread, table: [0.0; BINS] };
+        let width = f64::from(gap / 10.0 / spread).max(0.3);
+        let (inside, outside) = (odds.density(&inside, width), odds.density(&outside, width));
         odds.table =
             std::array::from_fn(|bin| ((inside[bin] - outside[bin]) / (inside[bin] + outside[bin])) as f32);
         odds
@@ -102,22 +109,27 @@ impl Odds {
     /// The bin at or below `value`, and how far on to the next it is. Bins widen away from the middle.
     fn place(&self, value: f32) -> (usize, f32) {
         let gap = value - self.middle;
-        let squeezed = gap / (gap.abs() + 4.0 * self.spread);
+        let squeezed = gap / (gap.abs() + KNEE * self.spread);
         let place = (squeezed + 1.0) * (BINS / 2) as f32;
         let bin = (place as usize).min(BINS - 2);
         (bin, place - bin as f32)
     }
 
     /// A histogram under a long-tailed kernel, so that an intensity which neither sample holds goes to the nearer.
-    fn density(&self, values: &[f32]) -> [f64; BINS] {
+    /// The kernel's `width` is in spreads.
+    fn density(&self, values: &[f32], width: f64) -> [f64; BINS] {
         let mut counts = [0.0; BINS];
         for (bin, on) in values.iter().map(|&value| self.place(value)) {
             counts[bin] += f64::from(1.0 - on);
             counts[bin + 1] += f64::from(on);
         }
-        let width = 2.0;
+        let spreads_at = |bin: usize| {
+            let squeezed = (bin as f64 / (BINS / 2) as f64 - 1.0).clamp(-0.98, 0.98);
+            f64::from(KNEE) * squeezed / (1.0 - squeezed.abs())
+        };
         std::array::from_fn(|bin| {
-            let weight = |other: usize| (1.0 + (bin.abs_diff(other) as f64 / width).powi(2)).powi(-2);
+            let weight =
+                |other: usize| (1.0 + ((spreads_at(bin) - spreads_at(other)) / width).powi(2)).powi(-2);
             let sum: f64 = counts.iter().enumerate().map(|(other, count)| count * weight(other)).sum();
             sum / values.len().max(1) as f64 + 1e-12
         })
@@ -164,12 +176,11 @@ impl Field<f32> for RegionSpeed<'_> {
 
     fn fill(&self, region: Region, out: &mut [f32]) {
         self.image.fill(region, out);
-        let prior = 0.2;
         for (value, distance) in out.iter_mut().zip(self.distances.values_in(region)) {
             *value = match distance / self.reach {
                 moved if moved > 1.0 || !value.is_finite() => f32::NEG_INFINITY,
                 moved if moved < -1.0 => 1.0,
-                moved => (self.odds.of(*value) - prior * moved).clamp(-1.0, 1.0),
+                moved => (self.odds.of(*value) - TRUST * moved).clamp(-1.0, 1.0),
             };
         }
     }

@@ -4,8 +4,18 @@ use super::ladder::Reached;
 
 /// Under this many voxels, a region may be a fleck in the structure's texture.
 const SPECK: u64 = 150;
+/// The structure around a fleck is sought up to this many voxels, so that a fleck never costs a whole scan.
+pub const AROUND_SPECK: u64 = 1_000_000;
 /// A region that a wider window changes by less than this factor has met a boundary.
-const SETTLED: f64 = 1.25;
+const SETTLED: f64 = 1.3;
+/// From this growth on, the user is told that the volume is uncertain.
+const SHIFTING: f64 = 1.2;
+/// A real boundary has this share of its median contrast along three quarters of its area.
+const ENCLOSED: f32 = 0.2;
+/// With this share it is so even that even a speck is an object, if it has this many voxels.
+const CRISP: (f32, u64) = (0.75, 20);
+/// A window with this share of the contrast as its half-width reaches the middle of a blurred edge.
+const FULL_WIDTH: f64 = 0.8;
 /// Candidates differ in volume by this factor at least.
 const DISTINCT: f64 = 1.1;
 /// How many are offered on each side of the best.
@@ -15,9 +25,14 @@ pub const EACH_SIDE: usize = 2;
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Merit {
     pub voxels: u64,
-    /// See [`super::survey::Survey::contrast`].
+    /// These three are as in [`super::survey::Survey`].
     pub contrast: f32,
     pub weakest: f32,
+    pub steepness: f32,
+    /// Whether the contrast is far above the noise.
+    pub is_clear: bool,
+    /// Of its window.
+    pub half_width: f32,
     /// The factor between its volume and that of the rung before.
     pub growth: f64,
     /// It was stopped while it still spread, or it flooded the scan.
@@ -30,11 +45,14 @@ pub fn factor(a: u64, b: u64) -> f64 {
 }
 
 impl Merit {
-    /// High for a sharp boundary that a wider window hardly moved. Of two alike, the larger wins.
+    /// High for a sharp boundary that a wider window hardly moved. A window much narrower than the
+    /// contrast stops at the foot of a blurred edge, and counts for less.
     fn score(&self) -> f64 {
-        let doubt = if self.is_speck() { 0.5 } else { 1.0 };
-        let size = (self.voxels as f64).powf(0.1);
-        doubt * size * f64::from(self.contrast) / self.growth.min(2.0).powf(2.0)
+        let [contrast, steepness, half_width] =
+            [self.contrast, self.steepness, self.half_width].map(f64::from);
+        let reached = (half_width / contrast).min(FULL_WIDTH);
+        let sharpness = (contrast + steepness.min(contrast)) * reached.sqrt();
+        sharpness / self.growth.powi(3) * if self.is_speck() { 0.5 } else { 1.0 }
     }
 
     pub fn beats(&self, other: &Self) -> bool {
@@ -43,12 +61,32 @@ impl Merit {
     }
 
     pub fn is_speck(&self) -> bool {
-        self.voxels < SPECK
+        self.voxels < if self.weakest > CRISP.0 * self.contrast { CRISP.1 } else { SPECK }
     }
 
-    /// Whether this could be the answer, so that far larger regions need no look.
+    fn is_enclosed(&self) -> bool {
+        !self.leaked && self.weakest > ENCLOSED * self.contrast
+    }
+
+    /// Whether a clear edge runs round most of it.
+    pub fn is_solid(&self) -> bool {
+        self.is_enclosed() && self.is_clear
+    }
+
+    /// Whether this is likely to be the answer.
     pub fn is_convincing(&self) -> bool {
-        !self.is_speck() && !self.leaked && self.growth < SETTLED && self.weakest > 0.3 * self.contrast
+        self.is_enclosed() && !self.is_speck() && self.growth < SETTLED
+    }
+
+    /// The volume past which a region is no longer the same structure. Without this limit every
+    /// ladder would end at the sharpest boundary of all, such as the skin.
+    pub fn horizon(&self) -> u64 {
+        match (self.is_convincing(), self.is_solid(), self.is_speck()) {
+            (true, ..) => 4 * self.voxels.max(SPECK),
+            (false, true, false) => 10 * self.voxels.max(SPECK),
+            (false, true, true) => AROUND_SPECK,
+            (false, false, _) => u64::MAX,
+        }
     }
 }
 
@@ -121,9 +159,9 @@ impl Shelf {
             return None;
         } else if best.is_speck() {
             "the region is hardly larger than a seed".into()
-        } else if best.contrast <= 2.0 * noise {
-            "the region's boundary hardly stands out from the noise".into()
-        } else if best.growth >= 1.2 {
+        } else if best.contrast <= 2.0 * noise || !best.is_enclosed() {
+            "much of the region's boundary hardly stands out from the noise".into()
+        } else if best.growth >= SHIFTING {
             "the volume depends strongly on the window".into()
         } else {
             format!("--pick {} fits about as well", self.candidates().into_iter().find(is_rival)?.0)

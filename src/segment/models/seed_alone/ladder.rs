@@ -10,6 +10,24 @@ use crate::segment::{Seed, Start, verdict};
 use crate::solver::{BAND, Evolved, Motion, StoppedBy};
 use crate::volume::{Field, Patch, Region};
 
+/// Each window is this many times as wide as the last.
+const WIDENING: f32 = 1.2;
+/// The first window's half-width is at most this many times the noise.
+const WIDEST_FIRST: f32 = 3.0;
+/// A window whose half-width is this many times the noise takes the user's curvature weight. A narrower
+/// one takes up to twice that, to average over more voxels, and a wider one down to half, to follow detail.
+const USUAL_WIDTH: f32 = 7.0;
+/// A rung that multiplies a solid region by this has leaked.
+const SPILL: u64 = 8;
+/// The next window's half-width is at least this share of the contrast, so a scan without noise needs few rungs.
+const LEAST_SHARE: f32 = 0.15;
+/// The contrast of a clear edge, in multiples of the noise.
+const CLEAR_EDGE: f32 = 4.0;
+/// The growth that a region is credited with when there was none before it.
+const FIRST_GROWTH: f64 = 2.0;
+/// A rung ends when this many steps change the volume by under this fraction.
+const SLOWED: (u32, f64) = (50, 0.005);
+
 /// A window about a typical intensity, and the curvature weight that goes with it.
 #[derive(Clone, Copy, Debug)]
 pub struct Rung {
@@ -76,6 +94,37 @@ impl Reached {
     }
 }
 
+/// What a ladder's first window suits, besides the starting mask.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Footing {
+    /// The voxels around the seeds that are like the seeds' own.
+    Clicked,
+    /// The brighter half of a wider ball.
+    Brighter,
+    /// The darker half of it.
+    Darker,
+}
+
+impl Footing {
+    /// The least radius of the seeds' balls. A smaller one collapses under every window that would not leak.
+    fn radius(self) -> f64 {
+        if self == Self::Clicked { 4.0 } else { 6.0 }
+    }
+
+    fn samples(self, stage: &Stage, start: &Start, noise: f32) -> Vec<f32> {
+        let within = |radius| start.samples(&stage.image, stage.motion.spacing, radius);
+        let mut samples = within(self.radius());
+        let divide =
+            median(&mut within(if self == Self::Clicked { 1.5 } else { self.radius() })).unwrap_or(0.0);
+        match self {
+            Self::Clicked => samples.retain(|value| (value - divide).abs() <= CLEAR_EDGE * noise),
+            Self::Brighter => samples.retain(|&value| value >= divide),
+            Self::Darker => samples.retain(|&value| value <= divide),
+        }
+        if samples.is_empty() { vec![divide] } else { samples }
+    }
+}
+
 pub struct Ladder {
     /// The start, which every rung begins by taking back in.
     start: Patch<f32>,
@@ -83,60 +132,71 @@ pub struct Ladder {
     middle: f32,
     half_width: f32,
     noise: f32,
-    /// Of the last rung.
-    voxels: u64,
+    last: Merit,
     iterations: u64,
 }
 
 impl Ladder {
-    /// Begins with the intensities within `radius` of the seeds and in the mask.
-    pub fn new(stage: &Stage, start: &Start, radius: f64, lean: f32, noise: f32) -> Self {
+    pub fn new(stage: &Stage, start: &Start, footing: Footing, noise: f32) -> Self {
         let widened =
-            |seed: &Seed| Seed { radius: Some(seed.radius.map_or(radius, |own| own.max(radius))), ..*seed };
+            |seed: &Seed| Seed { radius: Some(seed.radius.unwrap_or(0.0).max(footing.radius())), ..*seed };
         let balls = Start { seeds: start.seeds.iter().map(widened).collect(), mask: start.mask.clone() };
         let phi = stage.first_phi(&balls);
-        let mut samples = start.samples(&stage.image, stage.motion.spacing, radius);
-        let divide = median(&mut samples).unwrap_or(0.0);
-        samples.retain(|value| (value - divide) * lean >= 0.0);
-        let (middle, spread) = middle_and_spread(samples).unwrap_or_default();
+        let (middle, spread) = middle_and_spread(footing.samples(stage, start, noise)).unwrap_or_default();
         Self {
             start: phi.clone(),
             phi,
             middle,
-            half_width: spread.min(3.0 * noise).max(f32::MIN_POSITIVE),
+            // A sample that straddles an edge must not make the first window wide enough to leak.
+            half_width: spread.max(noise).min(WIDEST_FIRST * noise).max(f32::MIN_POSITIVE),
             noise,
             iterations: 0,
-            voxels: 0,
+            last: Merit::default(),
         }
     }
 
     /// Takes the next rung, but not far past `most` voxels.
     pub fn climb(&mut self, stage: &mut Stage, most: u64) -> Result<Reached> {
-        // The more of the window that noise fills, the more the surface must average over.
-        let noisiness = (7.0 * f64::from(self.noise / self.half_width)).clamp(0.5, 2.0);
+        let noisiness = f64::from(USUAL_WIDTH * self.noise / self.half_width).clamp(0.5, 2.0);
         let rung = Rung {
             middle: self.middle,
             half_width: self.half_width,
             curvature: stage.motion.curvature * noisiness,
         };
-        let (motion, until) = (Motion { curvature: rung.curvature, ..stage.motion }, stage.slowed(50, 0.005));
+        let (motion, until) = (Motion { curvature: rung.curvature, ..stage.motion }, stage.slowed(SLOWED));
         let Evolved { phi, iterations, voxels, stopped_by } =
             stage.evolve_nearby(self.take_with_start(), &rung.speed(&stage.image), motion, until, most)?;
 
         let bounds = phi.bounds_of(|value| value < 0.0);
         let survey = Survey::of(&phi, bounds, &stage.image);
-        self.middle = survey.map_or(self.middle, |survey| survey.middle);
+        let Survey { middle, contrast, weakest, steepness, nearest } =
+            survey.unwrap_or(Survey { middle: self.middle, ..Survey::default() });
+        self.middle = middle;
         // Windows that would take in next to nothing are skipped.
-        self.half_width = (self.half_width * 1.2).max(survey.map_or(0.0, |survey| survey.nearest));
+        self.half_width = (self.half_width * WIDENING).max(nearest).max(LEAST_SHARE * contrast);
         self.iterations += iterations;
-        let leaked = voxels > most || stopped_by != StoppedBy::Rest || verdict::has_flooded(&phi, voxels);
+        let spilled = voxels > SPILL * self.last.voxels
+            && self.last.is_solid()
+            && (!self.last.is_speck() || contrast < self.last.contrast);
+        let leaked =
+            spilled || voxels > most || stopped_by != StoppedBy::Rest || verdict::has_flooded(&phi, voxels);
         self.phi = phi.restricted_to(bounds.grown([BAND as usize; 3], stage.shape()));
         let surface = self.phi.map(|value| (value * PHI_STEPS).floor() as i8);
-        let contrast = survey.map_or(0.0, |survey| survey.contrast);
-        let growth = factor(voxels, std::mem::replace(&mut self.voxels, voxels));
-        let merit =
-            Merit { voxels, contrast, weakest: survey.map_or(0.0, |survey| survey.weakest), growth, leaked };
-        Ok(Reached { rung, surface, merit, iterations: self.iterations, stopped_by })
+        self.last = Merit {
+            voxels,
+            contrast,
+            weakest,
+            steepness,
+            is_clear: contrast > CLEAR_EDGE * self.noise,
+            half_width: rung.half_width,
+            growth: if self.last.voxels == 0 { FIRST_GROWTH } else { factor(voxels, self.last.voxels) },
+            leaked,
+        };
+        Ok(Reached { rung, surface, merit: self.last, iterations: self.iterations, stopped_by })
+    }
+
+    pub fn start_voxels(&self) -> u64 {
+        self.start.count(|value| value < 0.0)
     }
 
     fn take_with_start(&mut self) -> Patch<f32> {
@@ -152,7 +212,8 @@ impl Ladder {
     }
 }
 
-/// The median difference between neighbours around the start, along the finest axis.
+/// The median difference between neighbours around the start, along the finest axis. Without noise,
+/// a trace of the largest.
 pub fn noise_near(stage: &Stage, start: &Start) -> f32 {
     let (shape, spacing) = (stage.shape(), stage.motion.spacing);
     let axes = (0..3).filter(|&axis| shape[axis] > 1);
@@ -167,5 +228,6 @@ pub fn noise_near(stage: &Stage, start: &Start) -> f32 {
             offsets.map(|at| (values[at] - values[at - stride]).abs()).filter(|step| step.is_finite()),
         );
     }
-    median(&mut differences).unwrap_or(0.0)
+    let sharpest = differences.iter().copied().fold(0.0, f32::max);
+    median(&mut differences).unwrap_or(0.0).max(sharpest / 200.0)
 }

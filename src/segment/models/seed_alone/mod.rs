@@ -6,8 +6,10 @@ mod choice;
 mod ladder;
 mod survey;
 
-use choice::{EACH_SIDE, Merit, Shelf};
-use ladder::{Ladder, Reached};
+use std::ops::Range;
+
+use choice::{AROUND_SPECK, EACH_SIDE, Merit, Shelf};
+use ladder::{Footing, Ladder, Reached};
 use serde_json::json;
 
 use crate::segment::stage::{Fit, Stage};
@@ -18,10 +20,6 @@ use crate::{Error, Result};
 /// A byte for each region on the shelf, the start's phi, a phi on its way to another box, and the planes shown.
 pub const BYTES_PER_VOXEL: u64 = Shelf::CAPACITY as u64 + 4 + 4 + 2 * EACH_SIDE as u64 + 1;
 const MOST_RUNGS: usize = 48;
-/// A ladder ends at a region this many times a convincing one.
-const LEAK_FACTOR: u64 = 4;
-/// The structure around a speck is sought up to this many voxels, so that a speck never costs a whole scan.
-const AROUND_SPECK: u64 = 1_000_000;
 
 /// A window that is found from the start.
 #[derive(Clone, Copy, Debug, Default, PartialEq, serde::Serialize)]
@@ -43,12 +41,9 @@ impl SeedAlone {
 
     pub(super) fn fit<'a>(&self, stage: &mut Stage<'a, '_, '_>, start: &Start) -> Result<Fit<'a>> {
         // The limit judges the choice, and must not make a part of the structure pass for the whole.
-        let max_voxels = stage.max_voxels.take();
+        let most = stage.max_voxels.map_or(u64::MAX, |most| most.saturating_mul(4));
         let noise = ladder::noise_near(stage, start);
-        let searched =
-            search(stage, start, noise, max_voxels.map_or(u64::MAX, |most| most.saturating_mul(LEAK_FACTOR)));
-        stage.max_voxels = max_voxels;
-        let shelf = searched?;
+        let shelf = stage.with_max_voxels(None, |stage| search(stage, start, noise, most))?;
 
         let offered = shelf.candidates();
         let (picked, taken) = *offered
@@ -79,32 +74,32 @@ impl SeedAlone {
     }
 }
 
-/// Climbs from the start; and if that finds nothing convincing, from wider balls, since the seed may
-/// lie in a patch that is unlike the rest of its structure.
-fn search(stage: &mut Stage, start: &Start, noise: f32, mut most: u64) -> Result<Shelf> {
+fn search(stage: &mut Stage, start: &Start, noise: f32, most: u64) -> Result<Shelf> {
     let mut shelf = Shelf::default();
-    for (radius, lean) in [(4.0, 0.0), (6.0, 1.0), (6.0, -1.0)] {
-        climb(Ladder::new(stage, start, radius, lean, noise), stage, &mut shelf, most)?;
-        if start.seeds.is_empty() || shelf.best().is_some_and(|best| best.is_convincing()) {
-            break;
+    climb(Ladder::new(stage, start, Footing::Clicked, noise), stage, &mut shelf, 0..most)?;
+    let best = shelf.best().unwrap_or_default();
+    // The click may lie in a patch that is darker or brighter than the rest of its structure.
+    if !best.is_convincing() {
+        let most = most.min(best.horizon().max(AROUND_SPECK));
+        for footing in [Footing::Brighter, Footing::Darker] {
+            let ladder = Ladder::new(stage, start, footing, noise);
+            // Less than the wider ball is no structure around the patch.
+            let sizes = ladder.start_voxels()..most;
+            climb(ladder, stage, &mut shelf, sizes)?;
         }
-        most = most.min(AROUND_SPECK);
     }
     Ok(shelf)
 }
 
 /// Climbs until the region leaks, or has grown well past a convincing one and lost contrast.
-fn climb(mut ladder: Ladder, stage: &mut Stage, shelf: &mut Shelf, most: u64) -> Result<()> {
+fn climb(mut ladder: Ladder, stage: &mut Stage, shelf: &mut Shelf, sizes: Range<u64>) -> Result<()> {
     let mut best = Merit::default();
     for _ in 0..MOST_RUNGS {
-        let enough = match best {
-            _ if best.is_convincing() => best.voxels * LEAK_FACTOR,
-            _ if best.is_speck() && best.voxels > 0 => AROUND_SPECK,
-            _ => u64::MAX,
-        };
-        let reached = ladder.climb(stage, most.min(enough))?;
+        let reached = ladder.climb(stage, sizes.end.min(best.horizon()))?;
         let merit = reached.merit;
-        shelf.add(reached);
+        if merit.voxels >= sizes.start {
+            shelf.add(reached);
+        }
         let is_past =
             best.is_convincing() && merit.voxels * 2 > best.voxels * 3 && merit.contrast < best.contrast;
         if merit.leaked || is_past {
@@ -117,7 +112,7 @@ fn climb(mut ladder: Ladder, stage: &mut Stage, shelf: &mut Shelf, most: u64) ->
 
 /// The region that was taken, unless `--iterations` or `--max-volume` stop the growth under its window sooner.
 fn finish(stage: &mut Stage, start: &Start, taken: &Reached) -> Result<Evolved> {
-    let too_large = stage.max_voxels.is_some_and(|most| taken.merit.voxels > most);
+    let too_large = stage.is_too_large(taken.merit.voxels);
     if too_large || stage.until != Until::Rest {
         let motion = Motion { curvature: taken.rung.curvature.min(stage.motion.curvature), ..stage.motion };
         let speed = taken.rung.speed(&stage.image);

@@ -3,7 +3,7 @@
 use crate::segment::models::sample::{from_planes, median};
 use crate::volume::{Field, Patch, Region, quantile};
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Survey {
     /// The median intensity inside.
     pub middle: f32,
@@ -12,13 +12,16 @@ pub struct Survey {
     pub contrast: f32,
     /// The lower quartile of that change. It is near 0 where much of the surface only rests on texture.
     pub weakest: f32,
+    /// The median change across the surface itself, which is greatest halfway down an edge.
+    pub steepness: f32,
     /// How far from `middle` the most alike tenth of the voxels just outside are.
     pub nearest: f32,
 }
 
-/// Intensities along a line through one face of the surface.
+/// Intensities along a line through one face of the surface: two inside, and then two outside.
 struct Crossing {
     inner: f32,
+    last: f32,
     beside: f32,
     outer: f32,
 }
@@ -40,7 +43,9 @@ impl Survey {
         let mut gaps: Vec<f32> = crossings.iter().map(|at| (at.beside - middle).abs()).collect();
         let contrast = median(&mut changes).unwrap_or(0.0).max(0.0);
         let weakest = quantile(&mut changes, 0.25).unwrap_or(0.0).max(0.0);
-        Some(Self { middle, contrast, weakest, nearest: quantile(&mut gaps, 0.1).unwrap_or(0.0) })
+        let mut steps: Vec<f32> = crossings.iter().map(|at| (at.beside - at.last).abs()).collect();
+        let steepness = median(&mut steps).unwrap_or(0.0);
+        Some(Self { middle, contrast, weakest, steepness, nearest: quantile(&mut gaps, 0.1).unwrap_or(0.0) })
     }
 }
 
@@ -63,8 +68,12 @@ fn crossings_in(plane: Region, axes: &[usize], phi: &Patch<f32>, image: &dyn Fie
                 };
                 let (below, above) = (second(high - 1, high.saturating_sub(2)), second(high, high + 1));
                 crossings.push(match inside(high) {
-                    true => Crossing { inner: above, beside: value(high - 1), outer: below },
-                    false => Crossing { inner: below, beside: value(high), outer: above },
+                    true => {
+                        Crossing { inner: above, last: value(high), beside: value(high - 1), outer: below }
+                    }
+                    false => {
+                        Crossing { inner: below, last: value(high - 1), beside: value(high), outer: above }
+                    }
                 });
             }
         }
