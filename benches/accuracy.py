@@ -67,7 +67,8 @@ class Bench:
         out = self.scratch / "out"
         fixed = ["-o", out, "--overwrite", "--save", "mask", "--device", "cpu", "--threads", self.threads]
         started = time.perf_counter()
-        done = subprocess.run(list(map(str, [self.binary, "segment", scan, *flags, *fixed])), capture_output=True)
+        command = list(map(str, [self.binary, "segment", scan, *flags, *fixed]))
+        done = subprocess.run(command, capture_output=True, check=False)
         seconds = time.perf_counter() - started
         if done.returncode not in (0, 3):
             raise RuntimeError(done.stderr.decode())

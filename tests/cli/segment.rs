@@ -182,3 +182,19 @@ fn without_a_spacing_sizes_are_in_voxels_and_millimetres_are_refused() {
         desk.refuses(&format!("{job} {flag}"), "--spacing");
     }
 }
+
+#[test]
+fn a_flag_of_another_model_is_refused() {
+    let desk = Desk::new();
+    for (flags, message) in [
+        ("--lower 50 --pick -1", "--pick applies only"),
+        ("--softness 5", "--softness applies only"),
+        ("--reach 2", "--model region"),
+        ("--balloon -1", "--model edge"),
+        ("--model edge --upper 9", "--upper applies only"),
+        ("--model region --threshold 9 --epsilon 1", "--threshold applies only"),
+        ("--pick -3", "from -2 to 2"),
+    ] {
+        desk.refuses(&format!("segment ball.nii.gz --seed 21,19,18 {flags}"), message);
+    }
+}

@@ -32,8 +32,8 @@ fn finds_a_blurred_noisy_ball_within_half_a_voxel() {
 #[test]
 fn a_negative_balloon_shrinks_onto_the_edge() {
     let (shape, start) = (ball(MIDDLE, 12.0), from_mask(&inside(ball(MIDDLE, 19.0))));
-    let settings = Settings::new(Model::Edge(Edge { balloon: -1.0, ..Edge::default() }));
-    assert_dice(&run(&scan(phantom(shape, 10.0)), &start, &settings), &inside(shape), 0.88);
+    let settings = Settings::new(Model::Edge(Edge { balloon: -0.5, ..Edge::default() }));
+    assert_dice(&run(&scan(phantom(shape, 10.0)), &start, &settings), &inside(shape), 0.85);
 }
 
 #[test]

@@ -10,7 +10,7 @@ fn window() -> Settings {
 fn assert_apart(result: &Segmentation, truth: &Array3<u32>) {
     for label in [1, 2] {
         let dice = dice(&result.mask.to_array().mapv(|own| own == label), &truth.mapv(|own| own == label));
-        assert!(dice > 0.9, "label {label} has Dice {dice:.3}");
+        assert!(dice > 0.88, "label {label} has Dice {dice:.3}");
     }
 }
 

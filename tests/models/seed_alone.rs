@@ -27,9 +27,13 @@ fn gives_a_binary_image_back() {
 }
 
 #[test]
-fn follows_a_thin_bent_tube() {
+fn follows_a_thin_bent_tube_and_a_looser_pick_fills_it() {
     let tube = |[x, y, z]: [f64; 3]| (x - 24.0 - 5.0 * ((z - 24.0) / 8.0).sin()).hypot(y - 24.0) - 2.5;
-    assert_dice(&run(&scan(phantom(tube, 5.0)), &Start::seed([24.0; 3]), &alone(0)), &inside(tube), 0.8);
+    let (scan, start) = (scan(phantom(tube, 5.0)), Start::seed([24.0; 3]));
+    let (mask, truth) = (found(&run(&scan, &start, &alone(0))), inside(tube));
+    assert!(mask.outer_iter().all(|slice| slice.iter().any(|&inside| inside)));
+    assert_eq!(&mask & &truth, mask);
+    assert_dice(&run(&scan, &start, &alone(2)), &truth, 0.75);
 }
 
 #[test]

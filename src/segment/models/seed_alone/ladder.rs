@@ -69,6 +69,7 @@ impl Field<f32> for Likeness<'_> {
 /// The region that a rung gave.
 pub struct Reached {
     pub rung: Rung,
+    pub footing: Footing,
     /// phi in 63rds of a voxel, rounded down so that no voxel changes side.
     surface: Patch<i8>,
     pub merit: Merit,
@@ -107,7 +108,7 @@ pub enum Footing {
 
 impl Footing {
     /// The least radius of the seeds' balls. A smaller one collapses under every window that would not leak.
-    fn radius(self) -> f64 {
+    pub fn radius(self) -> f64 {
         if self == Self::Clicked { 4.0 } else { 6.0 }
     }
 
@@ -126,6 +127,7 @@ impl Footing {
 }
 
 pub struct Ladder {
+    footing: Footing,
     /// The start, which every rung begins by taking back in.
     start: Patch<f32>,
     phi: Patch<f32>,
@@ -144,6 +146,7 @@ impl Ladder {
         let phi = stage.first_phi(&balls);
         let (middle, spread) = middle_and_spread(footing.samples(stage, start, noise)).unwrap_or_default();
         Self {
+            footing,
             start: phi.clone(),
             phi,
             middle,
@@ -172,8 +175,9 @@ impl Ladder {
         let Survey { middle, contrast, weakest, steepness, nearest } =
             survey.unwrap_or(Survey { middle: self.middle, ..Survey::default() });
         self.middle = middle;
-        // Windows that would take in next to nothing are skipped.
-        self.half_width = (self.half_width * WIDENING).max(nearest).max(LEAST_SHARE * contrast);
+        // Windows that would take in next to nothing are skipped, but for two that show the region at rest.
+        self.half_width =
+            (self.half_width * WIDENING).max(nearest / (WIDENING * WIDENING)).max(LEAST_SHARE * contrast);
         self.iterations += iterations;
         let spilled = voxels > SPILL * self.last.voxels
             && self.last.is_solid()
@@ -192,7 +196,14 @@ impl Ladder {
             growth: if self.last.voxels == 0 { FIRST_GROWTH } else { factor(voxels, self.last.voxels) },
             leaked,
         };
-        Ok(Reached { rung, surface, merit: self.last, iterations: self.iterations, stopped_by })
+        Ok(Reached {
+            rung,
+            footing: self.footing,
+            surface,
+            merit: self.last,
+            iterations: self.iterations,
+            stopped_by,
+        })
     }
 
     pub fn start_voxels(&self) -> u64 {

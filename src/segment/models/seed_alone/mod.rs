@@ -67,6 +67,7 @@ impl SeedAlone {
             "lower": lower,
             "upper": upper,
             "softness": taken.rung.half_width,
+            "least_seed_radius": taken.footing.radius(),
             "found_curvature": taken.rung.curvature,
         }));
         let fit = Fit::new(finish(stage, start, taken)?, taken.rung.speed(&stage.image), parameters);
