@@ -271,7 +271,7 @@ def edge_beside_itk(bench: Bench) -> None:
     tight = ndimage.find_objects(truth.astype(np.uint8))[0]
     box = tuple(slice(max(part.start - 12, 0), part.stop + 12) for part in tight)
     in_box = [at - part.start for at, part in zip(seed, box[::-1], strict=True)]
-    scales = [round(ours.report["parameters"]["edge_scale"] * times) for times in (1, 1.5)]
+    scales = [round(ours.report["parameters"]["edge_scale"] * times) for times in (0.4, 0.6)]
     grid = list(itertools.product((1.5, 2.0, 2.5), scales, (3.0, 4.0, 5.0), (500, 1000)))
     best = max(grid, key=lambda settings: dice(itk_contour(values[box], in_box, *settings)[0], truth[box]))
     mask, seconds = min((itk_contour(values, seed, *best) for _ in range(2)), key=lambda run: run[1])

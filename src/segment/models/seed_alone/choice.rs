@@ -149,7 +149,7 @@ impl Shelf {
     }
 
     /// Why the best may not be what was meant. `noise` is the typical difference between neighbours.
-    pub fn doubt(&self, noise: f32) -> Option<String> {
+    pub fn doubt(&self, noise: f32, scan_voxels: u64) -> Option<String> {
         let best = self.best()?;
         let is_rival = |(_, other): &(i32, &Reached)| {
             let other = other.merit;
@@ -157,6 +157,8 @@ impl Shelf {
         };
         let why = if best.leaked || best.voxels == 0 {
             return None;
+        } else if best.voxels > scan_voxels / 3 {
+            "the region fills much of the scan, and may be all that surrounds the structure".into()
         } else if best.is_speck() {
             "the region is hardly larger than a seed".into()
         } else if best.contrast <= 2.0 * noise || !best.is_enclosed() {

@@ -57,7 +57,8 @@ impl SeedAlone {
             label: start.labels()[0],
             picked,
             through,
-            unsure: missing.or_else(|| shelf.doubt(noise).filter(|_| picked == 0)),
+            unsure: missing
+                .or_else(|| shelf.doubt(noise, stage.scan.grid.voxel_count() as u64).filter(|_| picked == 0)),
             list: offered.iter().map(|&(pick, reached)| describe(pick, reached, through)).collect(),
         };
 
