@@ -3,12 +3,14 @@
 //! This is a watershed of the depth below the surface. Everything is done in voxel order, so the
 //! order of the seeds cannot matter.
 
-use std::collections::VecDeque;
+use std::collections::{HashMap, VecDeque};
 
 use super::Start;
 use super::distance::distance_from;
 use crate::volume::{Patch, Region};
 
+/// A narrowing to this share of an object's depth is not yet a neck.
+const NO_NECK: f32 = 0.85;
 /// In voxels.
 const SLIVER: f32 = 2.5;
 
@@ -47,6 +49,7 @@ pub fn divide(phi: &Patch<f32>, start: &Start, claims: Option<&Patch<u32>>, spac
             }
         }
     }
+    flood.level();
     flood.descend(1);
     // Pieces that were pinched off go to the nearest label.
     if depths.iter().zip(&*flood.owners).any(|(&depth, &owner)| depth > 0 && owner == 0) {
@@ -75,6 +78,25 @@ impl Flood<'_> {
         while let Some(offset) = queue.pop_front() {
             for (_, near) in self.region.neighbours(self.region.position_of(offset)) {
                 if self.owners[near] == 0 && self.depths[near] > self.depths[offset] {
+                    self.owners[near] = self.owners[offset];
+                    queue.push_back(near);
+                }
+            }
+        }
+    }
+
+    /// Spreads each label, all at one pace, over what is nearly as deep as its own middle. So where there
+    /// is no neck between two labels they meet midway, and the deeper does not take all.
+    fn level(&mut self) {
+        let mut queue: VecDeque<usize> = self.frontier().collect();
+        let mut deepest = HashMap::new();
+        for (&owner, &depth) in self.owners.iter().zip(self.depths).filter(|(owner, _)| **owner != 0) {
+            deepest.entry(owner).and_modify(|most: &mut u16| *most = depth.max(*most)).or_insert(depth);
+        }
+        while let Some(offset) = queue.pop_front() {
+            let least = (f32::from(deepest[&self.owners[offset]]) * NO_NECK).max(1.0) as u16;
+            for (_, near) in self.region.neighbours(self.region.position_of(offset)) {
+                if self.owners[near] == 0 && self.depths[near] >= least {
                     self.owners[near] = self.owners[offset];
                     queue.push_back(near);
                 }

@@ -83,6 +83,17 @@ fn holes_are_filled_but_bays_are_not() {
 }
 
 #[test]
+fn with_no_neck_between_them_labels_meet_near_midway() {
+    let desk = Desk::new();
+    desk.scan("cone.nii.gz", SHAPE, |at| {
+        100.0 * f32::from(in_ball(at, [at[0] as f64, 16.0, 16.0], 8.0 + at[0] as f64 / 32.0))
+    });
+    desk.write("two.csv", "x,y,z,label\n10,16,16,1\n54,16,16,2\n");
+    let labels = desk.mask("segment cone.nii.gz --lower 50 --seeds two.csv", "out");
+    assert_eq!([22, 42].map(|x| labels.get([x, 16, 16])), [1.0, 2.0]);
+}
+
+#[test]
 fn a_seed_that_is_lost_beside_others_is_named() {
     let desk = Desk::new();
     desk.scan("unequal.nii.gz", SHAPE, |at| {
