@@ -276,12 +276,14 @@ def edge_beside_itk(bench: Bench) -> None:
     best = max(grid, key=lambda settings: dice(itk_contour(values[box], in_box, *settings)[0], truth[box]))
     mask, seconds = min((itk_contour(values, seed, *best) for _ in range(2)), key=lambda run: run[1])
     settings = "sigma {}, scale {}, advection {}, {} steps".format(*best)
+    filtering = sum(ours.report["seconds"][part] for part in ("prepare", "upload", "evolve", "download"))
     rows = [
         ("`--model edge`, the whole command", dice(ours.mask, truth), ours.seconds),
+        ("The same without reading and writing, as SimpleITK is timed", dice(ours.mask, truth), filtering),
         (f"SimpleITK's filters, best of {len(grid)} settings: {settings}", dice(mask, truth), seconds),
     ]
     table(f"Edge, on the nucleus, with {bench.threads} threads", ["", "Dice", "seconds"], rows)
-    print(f"\nisofront is {seconds / ours.seconds:.0f} times as fast.")
+    print(f"\nisofront is {seconds / ours.seconds:.0f} times as fast, or {seconds / filtering:.0f} without the files.")
 
 
 def labels(bench: Bench) -> None:

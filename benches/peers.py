@@ -65,9 +65,14 @@ def snakes(module: str, arrays: str) -> Peer:
         speed = xp.clip(xp.minimum(image - job.lower, job.upper - image) * 2 / (job.upper - job.lower), -1, 1)
         mask = xp.asarray(np.less(seed_distance(job, image.shape), 0))
         steps, settled = 0, False
-        while not settled and time.perf_counter() < deadline:
+        while steps == 0 or not settled and time.perf_counter() < deadline:
             before = int(mask.sum())
-            mask = import_module(module).morphological_chan_vese(speed, SETTLED_STEPS, init_level_set=mask, smoothing=0)
+            # cuCIM 26.10 moves the front along the first two axes only, so the axes take turns.
+            turn = steps // SETTLED_STEPS % 3 if arrays == "cupy" else 0
+            order, back = (np.roll([0, 1, 2], way * turn).tolist() for way in (1, -1))
+            turned, start = (xp.ascontiguousarray(array.transpose(order)) for array in (speed, mask))
+            chan_vese = import_module(module).morphological_chan_vese
+            mask = chan_vese(turned, SETTLED_STEPS, init_level_set=start, smoothing=0).transpose(back)
             steps, settled = steps + SETTLED_STEPS, abs(int(mask.sum()) - before) <= 2e-4 * before
         found = np.asarray(mask.get() if arrays == "cupy" else mask, dtype=np.uint8)
         save(found, out, like=scan)

@@ -5,6 +5,8 @@
 
 use std::collections::{HashMap, VecDeque};
 
+use rayon::prelude::*;
+
 use super::Start;
 use super::distance::distance_from;
 use crate::volume::{Patch, Region};
@@ -66,15 +68,20 @@ struct Flood<'a> {
 
 impl Flood<'_> {
     /// The owned voxels that have an unowned neighbour.
-    fn frontier(&self) -> impl Iterator<Item = usize> {
-        let has_room = |at| self.region.neighbours(at).any(|(_, near)| self.owners[near] == 0);
-        let voxels = self.region.voxels().enumerate();
-        voxels.filter(move |&(offset, at)| self.owners[offset] != 0 && has_room(at)).map(|(offset, _)| offset)
+    fn frontier(&self) -> Vec<usize> {
+        let has_room = |offset| {
+            self.region.neighbours(self.region.position_of(offset)).any(|(_, near)| self.owners[near] == 0)
+        };
+        (0..self.owners.len())
+            .into_par_iter()
+            .with_min_len(1 << 16)
+            .filter(|&offset| self.owners[offset] != 0 && has_room(offset))
+            .collect()
     }
 
     /// Takes each label to the deepest place above it, so that a click near an object's edge holds its middle.
     fn climb(&mut self) {
-        let mut queue: VecDeque<usize> = self.frontier().collect();
+        let mut queue: VecDeque<usize> = self.frontier().into();
         while let Some(offset) = queue.pop_front() {
             for (_, near) in self.region.neighbours(self.region.position_of(offset)) {
                 if self.owners[near] == 0 && self.depths[near] > self.depths[offset] {
@@ -88,7 +95,7 @@ impl Flood<'_> {
     /// Spreads each label, all at one pace, over what is nearly as deep as its own middle. So where there
     /// is no neck between two labels they meet midway, and the deeper does not take all.
     fn level(&mut self) {
-        let mut queue: VecDeque<usize> = self.frontier().collect();
+        let mut queue: VecDeque<usize> = self.frontier().into();
         let mut deepest = HashMap::new();
         for (&owner, &depth) in self.owners.iter().zip(self.depths).filter(|(owner, _)| **owner != 0) {
             deepest.entry(owner).and_modify(|most: &mut u16| *most = depth.max(*most)).or_insert(depth);
@@ -108,7 +115,9 @@ impl Flood<'_> {
     fn descend(&mut self, shallowest: u16) {
         let deepest = self.depths.iter().copied().max().unwrap_or(0);
         let mut queues = vec![VecDeque::new(); usize::from(deepest) + 1];
-        self.frontier().for_each(|offset| queues[usize::from(self.depths[offset])].push_back(offset));
+        self.frontier()
+            .into_iter()
+            .for_each(|offset| queues[usize::from(self.depths[offset])].push_back(offset));
         for level in (0..=deepest).rev() {
             while let Some(offset) = queues[usize::from(level)].pop_front() {
                 for (_, near) in self.region.neighbours(self.region.position_of(offset)) {

@@ -1,5 +1,7 @@
 //! A Gaussian blur, made box by box where it is asked for.
 
+use fearless_simd::{Level, dispatch};
+
 use crate::volume::{Field, Region};
 
 /// `source` under a Gaussian. Voxels that are not finite stay so, and are left out of their neighbours' means.
@@ -61,10 +63,18 @@ impl Field<f32> for Smoothed<'_> {
     }
 
     fn fill(&self, region: Region, out: &mut [f32]) {
-        let reach = self.reach();
-        if reach == [0; 3] || region.is_empty() {
+        if self.reach() == [0; 3] || region.is_empty() {
             return self.source.fill(region, out);
         }
+        // Wider vectors do the same operations on each voxel, so they give the same bits.
+        dispatch!(Level::new(), _ => self.blur(region, out));
+    }
+}
+
+impl Smoothed<'_> {
+    #[inline(always)]
+    fn blur(&self, region: Region, out: &mut [f32]) {
+        let reach = self.reach();
         let outer = region.grown(reach, self.shape());
         let values = self.source.values_in(outer);
         let ([outer_width, outer_height, _], [width, height, _]) = (outer.shape(), region.shape());

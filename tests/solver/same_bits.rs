@@ -130,6 +130,18 @@ fn the_gpu_equals_the_cpu_and_its_own_plain_sweep() {
     }
 }
 
+/// Few enough steps for compute-sanitizer's racecheck, through the kernels for small and for larger volumes.
+#[test]
+#[ignore = "needs a GPU"]
+fn a_few_steps_of_each_kernel_agree() {
+    for mut case in cases_of([[33, 17, 18], [50, 35, 34], [300, 290, 230]]).filter(|case| case.steps > 2) {
+        let corner = Region::whole([40; 3]).intersection(Region::whole(case.phi.shape));
+        (case.phi, case.plan.until) = (case.phi.restricted_to(corner), Until::Iterations(6));
+        let expected = case.bits_on(&Engine::Cpu(Default::default()));
+        case.assert_same(&case.bits_on(&Engine::Cuda(GPU.clone())), &expected, "GPU");
+    }
+}
+
 #[test]
 #[ignore = "needs a GPU"]
 fn both_engines_stop_at_the_same_step() {

@@ -21,17 +21,32 @@ impl Field<f32> for Gradient<'_> {
         let values = self.image.values_in(outer);
         let [width, height, _] = outer.shape();
         let (strides, per_length) = ([1, width, width * height], self.spacing.map(|step| 0.5 / step));
-        for (at, out) in region.voxels().zip(out) {
-            let offset = outer.offset_of(at);
-            let here = values[offset];
-            let or_here = |offset: usize| if values[offset].is_finite() { values[offset] } else { here };
-            let square = |axis: usize| {
-                let low = or_here(offset - strides[axis] * usize::from(at[axis] > outer.start[axis]));
-                let high = or_here(offset + strides[axis] * usize::from(at[axis] + 1 < outer.end[axis]));
-                (f64::from(high - low) * per_length[axis]).powi(2)
-            };
-            *out =
-                if here.is_finite() { (square(0) + square(1) + square(2)).sqrt() as f32 } else { f32::NAN };
+        let length = region.shape()[0];
+        let mut squares = vec![0.0_f64; length];
+        // A row with its end voxels repeated, for the differences along x.
+        let mut padded = vec![0.0; width + 2];
+        for (at, out) in region.rows().zip(out.chunks_exact_mut(length.max(1))) {
+            let (offset, skipped) = (outer.offset_of(at), at[0] - outer.start[0]);
+            padded[1..=width].copy_from_slice(&values[offset - skipped..][..width]);
+            (padded[0], padded[width + 1]) = (padded[1], padded[width]);
+            let here = &values[offset..][..length];
+            squares.fill(0.0);
+            for axis in 0..3 {
+                let (low, high) = match axis {
+                    0 => (&padded[skipped..], &padded[skipped + 2..]),
+                    _ => (
+                        &values[offset - strides[axis] * usize::from(at[axis] > outer.start[axis])..],
+                        &values[offset + strides[axis] * usize::from(at[axis] + 1 < outer.end[axis])..],
+                    ),
+                };
+                for (((square, &here), &low), &high) in squares.iter_mut().zip(here).zip(low).zip(high) {
+                    let or_here = |value: f32| if value.is_finite() { value } else { here };
+                    *square += (f64::from(or_here(high) - or_here(low)) * per_length[axis]).powi(2);
+                }
+            }
+            for ((out, here), square) in out.iter_mut().zip(here).zip(&squares) {
+                *out = if here.is_finite() { square.sqrt() as f32 } else { f32::NAN };
+            }
         }
     }
 }
