@@ -1,6 +1,6 @@
 //! One plane with its outlines, rulers and sides.
 
-use super::canvas::{ACCENT, Canvas, DIM, GLYPH, WHITE};
+use super::canvas::{ACCENT, Canvas, DIM, GLYPH, WHITE, label_colour};
 use super::view::{Direction, View};
 use crate::volume::Region;
 
@@ -59,7 +59,7 @@ pub fn mark(canvas: &mut Canvas, view: &View, at: [usize; 3]) {
     for (corner, size) in
         [([x - 16, y], [11, 1]), ([x + 6, y], [11, 1]), ([x, y - 16], [1, 11]), ([x, y + 6], [1, 11])]
     {
-        canvas.rectangle(corner, size, ACCENT);
+        canvas.rectangle(corner, size, label_colour(0));
     }
 }
 

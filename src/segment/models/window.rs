@@ -106,7 +106,7 @@ impl Window {
             if ![value, stage.image.value_at(seed.voxel()), median].into_iter().any(inside) {
                 let bound = |bound: Option<f64>| bound.map_or("any".into(), |bound| bound.to_string());
                 return Err(Error::Usage(format!(
-                    "{seed} has the value {value} (about {median:.4} around it), which is outside the window {} to {}; \
+                    "{seed} has the value {value} (and a median of {median} around it), which is outside the window {} to {}; \
                      move the seed or change the bounds",
                     bound(self.lower),
                     bound(self.upper)
