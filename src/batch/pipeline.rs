@@ -92,6 +92,8 @@ impl<'a> Pipeline<'a> {
                     Record { faults: faults + 1, ..Record::pending() }
                 }
             }
+            // Such as a GPU that would not start after the fault.
+            Ok(Err(Error::Gpu(_))) if self.faulted.load(Relaxed) => Record { faults, ..Record::pending() },
             Ok(Err(error)) => Record::failed(error.to_string()),
             Err(_) => Record::failed("isofront has a bug that this row met; please report it".into()),
         }

@@ -100,13 +100,14 @@ impl Gpus {
         ready.or_else(|error| fall_back(device, error))
     }
 
-    /// Lets go of a job's engine, and gives the free memory of its GPU, if it has one.
-    pub(super) fn done_with(&self, engine: Engine) -> Result<Option<u64>> {
-        let Engine::Cuda(gpu) = engine else { return Ok(None) };
+    /// Lets go of a job's engine, and gives the free memory of its GPU. The job's result is down by now, so
+    /// another job's fault, which leaves that unknown, does not spoil it.
+    pub(super) fn done_with(&self, engine: Engine) -> Option<u64> {
+        let Engine::Cuda(gpu) = engine else { return None };
         if !self.shared {
             gpu.release();
         }
-        gpu.free_bytes().map(Some)
+        gpu.free_bytes().ok()
     }
 
     /// Whether the driver has been started, which takes host memory.

@@ -87,7 +87,7 @@ impl Job {
             saved
                 .map(|()| (labels, releasing.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))))
         })?;
-        if let (Some(memory), Some(released)) = (&mut costs.gpu_memory, released?) {
+        if let (Some(memory), Some(released)) = (&mut costs.gpu_memory, released) {
             memory.device_free_bytes.released = released;
         }
 

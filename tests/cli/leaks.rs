@@ -54,12 +54,12 @@ fn barriers_hold_at_any_weight_even_when_they_start_inside() {
 #[test]
 fn a_box_cuts_the_memory_planned() {
     let desk = Desk::new();
-    desk.scan("pair.nii.gz", [64, 64, 96], |at| 100.0 * f32::from(in_ball(at, LEFT, 11.0)));
+    desk.scan("pair.nii.gz", [128; 3], |at| 100.0 * f32::from(in_ball(at, LEFT, 11.0)));
     let planned = |flags: &str| {
         desk.mask(&format!("{JOB} --seed 15,16,16 --device cpu --threads 1 --overwrite {flags}"), "out");
         desk.report("out")["memory"]["planned_host_bytes"].as_u64().unwrap()
     };
-    assert!(planned("") - planned("--box 0:31,0:31,0:31") >= 8 * 64 * 64 * 80);
+    assert!(planned("") - planned("--box 0:31,0:31,0:31") >= 8 * 128 * 128 * 128);
 }
 
 #[test]
