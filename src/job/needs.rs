@@ -2,7 +2,7 @@
 
 use crate::formats::Source;
 use crate::output::Pictures;
-use crate::segment::Settings;
+use crate::segment::{Settings, kernel_radius};
 use crate::solver::Cpu;
 use crate::volume::{Grid, Region};
 use crate::{Result, host_memory};
@@ -63,7 +63,7 @@ impl Needs {
         let scan_voxels = grid.voxel_count() as u64;
         let [width, height, depth] = grid.shape.map(|size| size as u64);
         let [_, rows, slices] =
-            grid.relative_spacing().map(|step| 2 * (3.0 * settings.smooth / step + 0.5) as u64);
+            grid.relative_spacing().map(|step| 2 * kernel_radius(settings.smooth / step) as u64);
         self.smoothing = 4 * (slices + 2).min(depth + 1) * (PIECE_VOXELS + rows.min(height) * width);
         // Each label's surface and the map of their claims.
         let per_label = if has_labels && settings.model.is_per_label() { 12 } else { 0 };

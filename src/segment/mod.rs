@@ -25,6 +25,7 @@ use mask::Owners;
 pub use models::{Edge, Model, Refine, SeedAlone, Window};
 use serde_json::{Map, Value, json};
 use smooth::Smoothed;
+pub(crate) use smooth::kernel_radius;
 use stage::{Confined, Fit, Stage};
 pub(crate) use start::nonzero_voxels;
 pub use start::{Seed, Start, StartMask};

@@ -4,6 +4,11 @@ use fearless_simd::{Level, dispatch};
 
 use crate::volume::{Field, Region};
 
+/// How many voxels a Gaussian reads to each side; `sigma` is in voxels.
+pub fn kernel_radius(sigma: f64) -> usize {
+    (3.0 * sigma + 0.5) as usize
+}
+
 /// `source` under a Gaussian. Voxels that are not finite stay so, and are left out of their neighbours' means.
 #[derive(Clone)]
 pub struct Smoothed<'a> {
@@ -16,8 +21,8 @@ impl<'a> Smoothed<'a> {
     /// `sigma` is in the units of `spacing`.
     pub fn new(source: &'a dyn Field<f32>, sigma: f64, spacing: [f64; 3]) -> Self {
         let kernel = |sigma: f64| {
-            let radius = (3.0 * sigma + 0.5) as usize;
-            let tail = (1..=radius).map(|offset| (-0.5 * (offset as f64 / sigma).powi(2)).exp());
+            let tail =
+                (1..=kernel_radius(sigma)).map(|offset| (-0.5 * (offset as f64 / sigma).powi(2)).exp());
             let total = 1.0 + 2.0 * tail.clone().sum::<f64>();
             std::iter::once(1.0).chain(tail).map(|weight| (weight / total) as f32).collect()
         };

@@ -6,11 +6,9 @@ use super::limits::Barriers;
 use super::smooth::Smoothed;
 use super::{Candidates, Start};
 use crate::Result;
-use crate::solver::{BAND, Evolved, Motion, Plan, Solver, StoppedBy, Until};
+use crate::solver::{BAND, BLOCKED, Evolved, Motion, Plan, Solver, StoppedBy, Until};
 use crate::volume::{Field, Patch, Region, Scan};
 
-/// The least phi of a blocked voxel, as in the rule.
-const BLOCKED: f32 = 0.5;
 /// A growing box leaves this much room around the surface, in smallest spacings, and a quarter of its size.
 const LEAST_ROOM: f64 = 12.0;
 
