@@ -1,6 +1,10 @@
 //! Grey JPEG-LS (ITU-T T.87), lossless and near-lossless. As in the standard, a is the sample to the left,
 //! b the one above, c the one above a, and d the one to the right of b.
 
+use std::hint::select_unpredictable;
+
+use fearless_simd::{Level, dispatch};
+
 use super::bits::{Bits, Stuffing};
 use super::markers::Headers;
 use super::store;
@@ -16,11 +20,13 @@ struct Parameters {
     max_value: i32,
     /// NEAR: the error that the encoder allowed.
     near: i32,
-    thresholds: [i32; 3],
+    /// A.3.3: from -4 to 4, for the gradients from minus to plus the greatest threshold.
+    quantised: Vec<i8>,
     /// The count at which a context's sums are halved.
     reset: i32,
     /// How many values a quantised error can take.
     range: i32,
+    range_bits: u32,
     /// The longest code.
     limit: u32,
 }
@@ -45,26 +51,37 @@ impl Parameters {
             least = if (least..=max_value).contains(&default) { default } else { least };
             preset(index as usize).unwrap_or(least)
         });
+        let quantise = |gradient: i32| {
+            let beyond = thresholds.iter().filter(|&&threshold| gradient.abs() >= threshold).count() as i8;
+            gradient.signum() as i8 * (i8::from(gradient.abs() > near) + beyond)
+        };
+        let reach = thresholds.into_iter().fold(near + 1, i32::max);
         let bits = bits_for(max_value + 1).max(2);
+        let range = (max_value + 2 * near) / (2 * near + 1) + 1;
         (near <= max_value / 2).then(|| Self {
             max_value,
             near,
-            thresholds,
+            quantised: (-reach..=reach).map(quantise).collect(),
             reset: preset(4).unwrap_or(64),
-            range: (max_value + 2 * near) / (2 * near + 1) + 1,
+            range,
+            range_bits: bits_for(range),
             limit: 2 * (bits + bits.max(8)),
         })
     }
 
-    /// A.3.3: from -4 to 4.
+    #[inline(always)]
     fn quantise(&self, gradient: i32) -> i32 {
-        let beyond = self.thresholds.iter().filter(|&&threshold| gradient.abs() >= threshold).count() as i32;
-        gradient.signum() * (i32::from(gradient.abs() > self.near) + beyond)
+        let last = self.quantised.len() - 1;
+        self.quantised[((gradient + last as i32 / 2).max(0) as usize).min(last)].into()
     }
 
+    #[inline(always)]
     fn reconstruct(&self, prediction: i32, error: i32) -> i32 {
         let step = 2 * self.near + 1;
         let value = prediction + error * step;
+        if (0..=self.max_value).contains(&value) {
+            return value;
+        }
         let wraps = i32::from(value < -self.near) - i32::from(value > self.max_value + self.near);
         (value + wraps * self.range * step).clamp(0, self.max_value)
     }
@@ -88,11 +105,15 @@ struct Context {
 }
 
 impl Context {
-    /// The Golomb parameter k.
+    /// The Golomb parameter k: the least shift that takes the count up to `magnitude`.
+    #[inline(always)]
     fn low_bits(&self, magnitude: i64) -> u32 {
-        (0..24).find(|&bits| i64::from(self.count) << bits >= magnitude).unwrap_or(24)
+        let count = i64::from(self.count);
+        let to_same_length = count.leading_zeros().saturating_sub(magnitude.leading_zeros());
+        (to_same_length + u32::from(count << to_same_length < magnitude)).min(24)
     }
 
+    #[inline(always)]
     fn add(&mut self, magnitude: i32, bias: i32, reset: i32) {
         self.magnitude += i64::from(magnitude);
         self.bias += bias;
@@ -103,9 +124,10 @@ impl Context {
     }
 
     /// A.6.2: keeps the mean error between -1 and 0.
+    #[inline(always)]
     fn correct(&mut self) {
         let step = i32::from(self.bias > 0) - i32::from(self.bias <= -self.count);
-        self.bias = (self.bias - step * self.count).clamp(1 - self.count, 0);
+        self.bias = (self.bias - step * self.count).max(1 - self.count).min(0);
         self.correction = (self.correction + step).clamp(-128, 127);
     }
 }
@@ -139,7 +161,8 @@ pub(super) fn decode(headers: &Headers, scan: &[u8], out: &mut [u8]) -> Parsed<(
     let [mut above, mut row] = [(); 2].map(|()| vec![0; width + 2]);
     for out in out.chunks_exact_mut(out.len() / headers.extent.height) {
         (row[0], above[width + 1]) = (above[1], above[width]);
-        decoder.row(&above, &mut row[..=width]).ok_or_else(invalid)?;
+        // Not for vectors, but for the bit instructions that come with them.
+        dispatch!(Level::new(), _ => decoder.row(&above, &mut row[..=width])).ok_or_else(invalid)?;
         decoder.bits.check()?;
         store(&row[1..=width], out);
         std::mem::swap(&mut above, &mut row);
@@ -148,6 +171,7 @@ pub(super) fn decode(headers: &Headers, scan: &[u8], out: &mut [u8]) -> Parsed<(
 }
 
 impl Decoder<'_> {
+    #[inline(always)]
     fn row(&mut self, above: &[i32], row: &mut [i32]) -> Option<()> {
         let mut x = 1;
         while x < row.len() {
@@ -155,7 +179,7 @@ impl Decoder<'_> {
             let context =
                 [d - b, b - c, c - a].iter().fold(0, |sum, &step| 9 * sum + self.parameters.quantise(step));
             if context != 0 {
-                row[x] = self.regular_sample(context, (a + b - c).clamp(a.min(b), a.max(b)))?;
+                row[x] = self.regular_sample(context, (a + b - c).max(a.min(b)).min(a.max(b)))?;
             } else {
                 let length = self.run_length(row.len() - x)?;
                 row[x..][..length].fill(a);
@@ -170,20 +194,20 @@ impl Decoder<'_> {
     }
 
     /// A.4 to A.6.
+    #[inline(always)]
     fn regular_sample(&mut self, signed_context: i32, prediction: i32) -> Option<i32> {
         let (index, sign) = (signed_context.unsigned_abs() as usize, signed_context.signum());
-        let context = self.contexts[index];
+        let mut context = self.contexts[index];
         let Parameters { max_value, near, reset, limit, .. } = self.parameters;
         let low_bits = context.low_bits(context.magnitude);
         let code = self.golomb(low_bits, limit)?;
         let is_mirrored = near == 0 && low_bits == 0 && 2 * context.bias <= -context.count;
-        let error = if (code & 1 == 1) != is_mirrored { !(code >> 1) } else { code >> 1 };
-        self.contexts[index].add(error.abs(), error * (2 * near + 1), reset);
-        self.contexts[index].correct();
-        Some(
-            self.parameters
-                .reconstruct((prediction + sign * context.correction).clamp(0, max_value), sign * error),
-        )
+        let error = select_unpredictable((code & 1 == 1) != is_mirrored, !(code >> 1), code >> 1);
+        let corrected = (prediction + sign * context.correction).max(0).min(max_value);
+        context.add(error.abs(), error * (2 * near + 1), reset);
+        context.correct();
+        self.contexts[index] = context;
+        Some(self.parameters.reconstruct(corrected, sign * error))
     }
 
     /// A.7.1.
@@ -218,8 +242,9 @@ impl Decoder<'_> {
     }
 
     /// A.5.3: a unary high part and `low_bits` more, or after too many zeros the whole value.
+    #[inline(always)]
     fn golomb(&mut self, low_bits: u32, limit: u32) -> Option<i32> {
-        let value_bits = bits_for(self.parameters.range);
+        let value_bits = self.parameters.range_bits;
         let escape = limit - value_bits - 1;
         let mut zeros = 0;
         while self.bits.peek() == 0 && zeros <= escape {
