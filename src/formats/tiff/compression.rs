@@ -3,7 +3,6 @@
 use std::io::{self, Read};
 
 use sirocco::{Format, inflate};
-use structured_zstd::decoding::{ContentChecksum, FrameDecoder};
 use weezl::{BitOrder, LzwStatus};
 
 use crate::formats::codec::{Extent, jpeg, packbits};
@@ -29,7 +28,7 @@ pub(super) enum Compression {
 pub(super) struct Decoders {
     lzw: Option<weezl::decode::Decoder>,
     deflate: Option<Box<inflate::Decoder>>,
-    zstd: Option<Box<FrameDecoder>>,
+    zstd: Option<zstd::bulk::Decompressor<'static>>,
 }
 
 impl Compression {
@@ -80,11 +79,11 @@ impl Compression {
             Self::PackBits => Ok(packbits::decode(stored, out)),
             Self::Lzw => decode_lzw(stored, decoders, out),
             Self::Deflate => decode_deflate(stored, decoders, out),
-            Self::Zstd => {
-                let decoder = decoders.zstd.get_or_insert_with(|| Box::new(FrameDecoder::new()));
-                decoder.set_content_checksum(ContentChecksum::Verify);
-                decoder.decode_all(stored, out).map_err(Problem::damaged)
-            }
+            Self::Zstd => decoders
+                .zstd
+                .get_or_insert_default()
+                .decompress_to_buffer(stored, out)
+                .map_err(Problem::damaged),
             Self::Jpeg { tables, is_ycbcr } => {
                 // Without the tables' end marker and the chunk's start marker, the two are one stream.
                 let whole = match tables.split_last_chunk::<2>().zip(stored.get(2..)) {
