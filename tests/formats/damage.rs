@@ -9,7 +9,9 @@ use isofront::Error;
 use isofront::formats::{Format, Selection, open, read_seeds};
 use isofront::volume::{Grid, Region};
 
-use crate::dicom::{Image, JPEG_LS_EXAMPLE, lossless_jpeg};
+use crate::dicom::{
+    Image, JPEG_2000_IRREVERSIBLE, JPEG_2000_REVERSIBLE, JPEG_LS_EXAMPLE, jpeg_2000, lossless_jpeg,
+};
 use crate::scratch::*;
 use crate::writing::{OBLIQUE, random_patch};
 use crate::{metaimage, nifti, nrrd, seeds, slices, tiff};
@@ -67,6 +69,8 @@ fn specimens() -> Vec<(&'static str, Vec<u8>)> {
             "jpeg_ls.dcm",
             Image::slice(0).size(4, 4, 8).compressed(uids::JPEGLS_LOSSLESS, JPEG_LS_EXAMPLE).file(),
         ),
+        ("reversible.dcm", jpeg_2000(JPEG_2000_REVERSIBLE).file()),
+        ("irreversible.dcm", jpeg_2000(JPEG_2000_IRREVERSIBLE).file()),
     ]
 }
 

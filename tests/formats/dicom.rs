@@ -11,6 +11,16 @@ pub const JPEG_LS_EXAMPLE: &[u8] =
     b"\xff\xd8\xff\xf7\0\x0b\x08\0\x04\0\x04\x01\x01\x11\0\xff\xda\0\x08\x01\x01\0\0\0\0\
     \xc0\0\0\x6c\x80\x20\x8e\x01\xc0\0\0\x57\x40\0\0\x6e\xe6\0\0\x01\xbc\x18\0\0\x05\xd8\0\0\x91\x60\xff\xd9";
 
+/// The squares of 0 to 99, modulo 251, as 10x10 pixels. From OpenJPEG's
+/// `opj_compress -n 3 -M 63 -d 3,1 -t 8,16 -c [8,8] -p RPCL -SOP -EPH`.
+pub const JPEG_2000_REVERSIBLE: &[u8] = include_bytes!("reversible.j2k");
+/// The same from `opj_compress -n 3 -I -b 4,4 -r 2,1`.
+pub const JPEG_2000_IRREVERSIBLE: &[u8] = include_bytes!("irreversible.j2k");
+
+pub fn jpeg_2000(stream: &[u8]) -> Image {
+    Image::slice(0).size(10, 10, 8).compressed(uids::JPEG2000, stream)
+}
+
 /// A file in explicit little-endian syntax.
 #[derive(Clone)]
 pub struct Image(BTreeMap<Tag, Vec<u8>>);
@@ -177,6 +187,17 @@ fn lossless_jpeg_and_jpeg_ls_decode_to_known_values() {
         let scratch = folder([Image::slice(0).size(size, size, 8).compressed(syntax, frame)]);
         let values = values_of(&opened(scratch.path()).read().unwrap());
         assert_eq!(values, expected.iter().map(|&value| f64::from(value)).collect::<Vec<_>>());
+    }
+}
+
+#[test]
+fn jpeg_2000_gives_back_what_was_compressed() {
+    for (stream, allowed_error) in [(JPEG_2000_REVERSIBLE, 0.0), (JPEG_2000_IRREVERSIBLE, 1.0)] {
+        let values = values_of(&opened(folder([jpeg_2000(stream)]).path()).read().unwrap());
+        assert_eq!(values.len(), 100);
+        for (index, value) in (0..).zip(values) {
+            assert!((value - f64::from(index * index % 251)).abs() <= allowed_error, "{value} at {index}");
+        }
     }
 }
 

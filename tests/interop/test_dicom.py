@@ -1,5 +1,9 @@
 """DICOM as pydicom writes it, compressed by libjpeg-turbo, CharLS and OpenJPEG."""
 
+import re
+import shutil
+import subprocess
+
 import imagecodecs
 import numpy as np
 import pydicom
@@ -88,6 +92,114 @@ def test_jpeg_2000(volume, options, tmp_path):
     decoded = np.stack([imagecodecs.jpeg2k_decode(encode(plane)) for plane in volume]).reshape(*SHAPE, -1)
     # The lossy wavelet is in floating point, so decoders may differ slightly.
     assert_reads_as(tmp_path, decoded[..., 0], "--channel", 0, within=2 if "level" in options else 0)
+
+
+needs_opj_compress = pytest.mark.skipif(not shutil.which("opj_compress"), reason="needs OpenJPEG's opj_compress")
+
+
+def textured(colours):
+    """Blank, smooth and noisy parts in 12 signed bits, indexed [colour, y, x]."""
+    colour, y, x = np.indices((colours, 75, 101))
+    waves = np.clip(np.sin(x / 9 + colour) * np.cos(y / 7), 0, 1)
+    return (1500 * waves + (x > 60) * noise(x.shape, "i2", 9)).astype("<i2")
+
+
+def opj_compress(planes, options, folder):
+    colours, height, width = planes.shape
+    source, target = folder / "planes.rawl", folder / "planes.j2k"
+    planes.tofile(source)
+    layout = ["-F", f"{width},{height},{colours},12,s", "-n", "4"]
+    subprocess.run(["opj_compress", "-i", source, "-o", target, *layout, *options.split()], check=True)
+    return target.read_bytes()
+
+
+def assert_stream_reads_as(stream, planes, folder, within=0):
+    data = dicom_slice(np.moveaxis(planes, 0, -1).squeeze().astype("u2"), OBLIQUE, 0)
+    data.PixelRepresentation = 1
+    set_compressed(data, uid.JPEG2000, [stream])
+    data.save_as(folder / "image.dcm", enforce_file_format=True)
+    for channel, plane in enumerate(planes):
+        assert_reads_as(folder / "image.dcm", plane[None], "--channel", channel, within=within)
+
+
+def decoded_by_openjpeg(stream):
+    return np.moveaxis(np.atleast_3d(imagecodecs.jpeg2k_decode(stream)), -1, 0)
+
+
+PRECINCTS_AND_LAYERS = "-c [32,16],[16,32],[8,8],[4,2] -r 30,8,3"
+TILES = "-d 13,6 -t 44,37 -T 2,5"
+
+
+@needs_opj_compress
+@pytest.mark.parametrize("colours", [1, 3])
+@pytest.mark.parametrize("wavelet", ["", "-I"])
+@pytest.mark.parametrize(
+    "options",
+    [
+        *(f"-M {style} -r 20,4,1" for style in (1, 2, 4, 8, 16, 32, 1 + 4, 1 + 2 + 8, 63)),
+        *(f"-p {order} {PRECINCTS_AND_LAYERS} {TILES}" for order in ("LRCP", "RLCP", "RPCL", "PCRL", "CPRL")),
+        *(f"-b {size}" for size in ("4,4", "1024,4", "4,1024")),
+        "-n 1",
+        "-n 2 -d 31,31 -t 32,32",  # The first tiles are one pixel wide or high, at odd places.
+        "-mct 0",
+        "-ROI c=0,U=5",
+        "-t 64,64 -TP R -SOP -EPH -PLT -TLM",
+        "-r 9,1 -POC T1=0,0,2,2,3,CPRL/T1=2,0,2,4,3,RLCP",
+    ],
+)
+def test_jpeg_2000_options(options, wavelet, colours, tmp_path):
+    stream = opj_compress(textured(colours), f"{options} {wavelet}", tmp_path)
+    assert_stream_reads_as(stream, decoded_by_openjpeg(stream), tmp_path, within=1 if wavelet else 0)
+
+
+@needs_opj_compress
+def test_jpeg_2000_with_subsampled_colours(tmp_path):
+    planes = textured(3)[:, :74, :100]
+    planes[1:] = planes[1:, ::2, ::2].repeat(2, axis=1).repeat(2, axis=2)
+    stored = np.concatenate([planes[0].ravel(), planes[1:, ::2, ::2].ravel()])
+    options = "-F 100,74,3,12,s@1x1:2x2:2x2 -mct 0 -p PCRL -c [16,16]"
+    assert_stream_reads_as(opj_compress(stored[None, None], options, tmp_path), planes, tmp_path)
+
+
+def segment(marker, body):
+    return bytes([0xFF, marker]) + (len(body) + 2).to_bytes(2) + body
+
+
+def rearranged(stream, change):
+    """Rewrites a stream of one tile in ways that OpenJPEG reads and does not write."""
+    main, tile, at = {}, {}, 2
+    while stream[at + 1] != 0x90:
+        end = at + 2 + int.from_bytes(stream[at + 2 : at + 4])
+        main[stream[at + 1]], at = stream[at + 4 : end], end
+    packets = stream[at + 14 : -2]
+    coding, quantisation = main[0x52], main[0x5C]
+    if change in ("PPM", "PPT"):
+        header = re.compile(rb"(\xff\x91.{4})(.*?\xff\x92)", re.DOTALL)
+        headers, packets = b"".join(found[1] for found in header.findall(packets)), header.sub(rb"\1", packets)
+        if change == "PPM":
+            main[0x60] = b"\0" + len(headers).to_bytes(4) + headers
+        else:
+            tile[0x61] = b"\0" + headers
+    elif change == "derived steps":
+        main[0x5C] = bytes([quantisation[0] - 1]) + quantisation[1:3]
+    else:
+        main[0x52], main[0x5C] = coding[:6] + b"\1\1" + coding[8:], quantisation[:1] + quantisation[:0:-1]
+        if change == "COC and QCC":
+            main |= {0x53: b"\0\0" + coding[5:], 0x5D: b"\0" + quantisation}
+        else:
+            tile |= {0x52: coding, 0x5C: quantisation}
+    main_header, tile_header = (b"".join(map(segment, one, one.values())) for one in (main, tile))
+    # A length of 0 means that the tile runs to the end.
+    return (
+        stream[:2] + main_header + segment(0x90, bytes(7) + b"\1") + tile_header + b"\xff\x93" + packets + stream[-2:]
+    )
+
+
+@needs_opj_compress
+@pytest.mark.parametrize("change", ["PPM", "PPT", "derived steps", "COC and QCC", "COD and QCD in the tile"])
+def test_jpeg_2000_headers(change, tmp_path):
+    stream = rearranged(opj_compress(textured(1), "-I -r 20,8 -SOP -EPH", tmp_path), change)
+    assert_stream_reads_as(stream, decoded_by_openjpeg(stream), tmp_path, within=1)
 
 
 def test_baseline_jpeg_is_read_and_12_bit_lossy_jpeg_is_named(tmp_path):
