@@ -12,7 +12,6 @@
 
 constexpr int TILE = 4, COLUMNS = TILE * TILE;
 constexpr unsigned WORD_GAP = 28;
-constexpr int MAX_ROUND = 1000;
 
 // Division by a number known only at run time, as a multiplication and a shift.
 struct Divisor {
@@ -29,19 +28,20 @@ struct Tally {
     unsigned long long visited;
     unsigned last_change, last_fresh_flip;
     Box bounds;  // its start counts back from the far end, so that zero is the empty box
-    unsigned arrivals[MAX_ROUND];
+    // The barrier's counters, each in a cache line of its own: for even steps and odd ones, in two copies.
+    alignas(128) unsigned arrivals[2][2][32];
 };
 
 struct Job {
     float *from, *to;
     const float* speed;
-    unsigned* awake[3];    // a bit a tile, `words` for each block: for the first step and the two after it
+    unsigned* awake[3];    // a bit a tile, `words` for each owner: for the first step and the two after it
     unsigned char* flips;  // how often voxels changed side, up to 3: a byte a column, four ones then four twos
     Tally* tally;
     unsigned row_floats;  // the pitch of all three volumes
     int shape[3], tiles[3];
     Divisor stride_y, stride_z;  // a tile's number is x + y * stride_y + z * stride_z
-    unsigned blocks, words, words_per_thread;
+    unsigned owners, words, words_per_thread;
     unsigned word_gap;  // unused words after each four of awake bits: 0 or WORD_GAP
     Weights weights;
 };

@@ -2,41 +2,15 @@
 #pragma once
 #include "schedule.cuh"
 
-#define ROLLED _Pragma("unroll 1")
-
 constexpr unsigned QUEUE_LENGTH = 3072;
-
-__device__ __forceinline__ unsigned running_sum(unsigned value) {
-    UNROLLED for (unsigned reach = 1; reach < WARP; reach *= 2) {
-        unsigned before = __shfl_up_sync(ALL_LANES, value, reach);
-        if (threadIdx.x % WARP >= reach) value += before;
-    }
-    return value;
-}
 
 struct Queue {
     unsigned counts[WARP];
     unsigned tiles[QUEUE_LENGTH];
 
-    // For a block whose tiles all fit the queue, in a volume whose awake part fits the L2 cache.
-    // Odd and even steps count in turn, each zeroing the other's count; the first must find 0.
-    __device__ __forceinline__ unsigned fill_in_any_order(const Job& job, unsigned* words, unsigned step) {
-        unsigned& total = counts[step % 2];
-        if (threadIdx.x == 0) counts[1 - step % 2] = 0;
-        if (threadIdx.x < job.words * 4) {
-            unsigned char* byte = (unsigned char*)(words + spread(job, threadIdx.x / 4)) + threadIdx.x % 4;
-            if (unsigned bits = __ldcg(byte)) {
-                append(atomicAdd(&total, __popc(bits)), threadIdx.x * 8, bits);
-                __stcg(byte, (unsigned char)0);
-            }
-        }
-        __syncthreads();
-        return total;
-    }
-
     // Lists the awake tiles from the `first` on, and gives how many there are in all. In order, so that
     // all blocks sweep the volume together and find their halos in the L2 cache.
-    __device__ __forceinline__ unsigned fill_in_order(const Job& job, unsigned* words, unsigned first, unsigned warp) {
+    __device__ __forceinline__ unsigned fill(const Job& job, unsigned* words, unsigned first, unsigned warp) {
         constexpr int IN_FLIGHT = 6;
         unsigned lane = threadIdx.x % WARP, start = threadIdx.x * job.words_per_thread;
         unsigned end = min(start + job.words_per_thread, job.words), count = 0;

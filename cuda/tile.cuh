@@ -1,6 +1,6 @@
 // One step of one tile by half a warp. A lane has one column of four voxels.
 #pragma once
-#include "schedule.cuh"
+#include "place.cuh"
 
 // A warp's two tiles with their halos, in shared memory, as [y + 1] and then [x + 1]. Two things
 // share each row, which puts the rows that are read together in different banks.
@@ -13,95 +13,23 @@ struct Cache {
 struct Seen {
     int gained;
     unsigned last_change, last_fresh_flip;
-};
 
-// The columns that a lane fetches, relative to its tile: its own, one beside a face, and a corner's.
-struct Cell {
-    int x, y;
-};
-enum { OWN, FACE, CORNER };
-__device__ __forceinline__ Cell cell_of(int which) {
-    int lane = threadIdx.x % COLUMNS, x = lane % TILE, y = lane / TILE;
-    auto outside = [](int high) { return high % 2 ? TILE : -1; };
-    if (which == OWN) return {x, y};
-    if (which == FACE) return y < 2 ? Cell{outside(y), x} : Cell{x, outside(y)};
-    return {outside(x), outside(x / 2)};
-}
-
-// In floats, from the start of a tile.
-__device__ __forceinline__ int offset_of(const Job& job, Cell cell) {
-    return (cell.y >> 2) * int(COLUMNS * job.row_floats) + ((cell.x >> 2) * COLUMNS + (cell.y & 3) * TILE + (cell.x & 3)) * TILE;
-}
-
-// Of the 27 tiles around and including its own, a lane wakes two: numbers `lane` and `lane + 16`.
-struct Direction {
-    int x, y, z;
-};
-__device__ __forceinline__ Direction direction_of(int turn) {
-    int index = threadIdx.x % COLUMNS + turn * COLUMNS;
-    return {index % 3 - 1, index / 3 % 3 - 1, index / 9 - 1};
-}
-
-// What a lane works out once for all tiles.
-struct Lane {
-    int offsets[3];
-    unsigned bits[2];
-    // For each direction, the lanes whose change wakes it: in the next step, then in the one after.
-    unsigned facing[2];
-
-    __device__ __forceinline__ explicit Lane(const Job& job) {
-        UNROLLED for (int which = 0; which < 3; which++) offsets[which] = offset_of(job, cell_of(which));
-        UNROLLED for (int turn = 0; turn < 2; turn++) {
-            auto [x, y, z] = direction_of(turn);
-            bits[turn] = bit_of(job, x + y * int(job.stride_y.value) + z * int(job.stride_z.value));
-            facing[turn] = (x < 0 ? 0x33331111u : x > 0 ? 0xcccc8888u : ALL_LANES) &
-                           (y < 0 ? 0x00ff000fu : y > 0 ? 0xff00f000u : ALL_LANES);
-            if (x * y * z != 0) facing[turn] &= 0xffff0000u;  // the stencil has no corners
-            if (z > 1) facing[turn] = 0;
+    __device__ __forceinline__ void add_to(Tally* tally) {
+        UNROLLED for (unsigned apart = 1; apart < WARP; apart *= 2) {
+            gained += __shfl_xor_sync(ALL_LANES, gained, apart);
+            last_fresh_flip = max(last_fresh_flip, __shfl_xor_sync(ALL_LANES, last_fresh_flip, apart));
+        }
+        if (threadIdx.x % WARP == 0 && last_change) {
+            atomicAdd(reinterpret_cast<unsigned long long*>(&tally->gained), (long long)gained);
+            atomicMax(&tally->last_change, last_change);
+            atomicMax(&tally->last_fresh_flip, last_fresh_flip);
         }
     }
 };
 
-__device__ __forceinline__ unsigned quotient(unsigned n, const Divisor& by) {
-    return (__umulhi(n, by.magic) + n) >> by.shift;
+__device__ __forceinline__ void count_visits(const Job& job, unsigned tiles) {
+    atomicAdd(&job.tally->visited, (unsigned long long)tiles * (COLUMNS * TILE));
 }
-
-// Where a lane finds its part of a tile.
-struct Place {
-    unsigned index, number;  // among the block's tiles, and among all
-    size_t start;
-    int offsets[3], below, above;
-    unsigned facing[2];
-    unsigned layers;  // a bit for each of this lane's voxels that is in the volume
-
-    Place() = default;
-    __device__ __forceinline__ Place(const Job& job, const Lane& lane, unsigned index, bool wanted) : index(index) {
-        number = index * job.blocks + blockIdx.x;
-        int z = quotient(number, job.stride_z), in_slab = number - z * job.stride_z.value;
-        int y = quotient(in_slab, job.stride_y), x = in_slab - y * job.stride_y.value;
-        start = size_t(unsigned(z * job.tiles[1] + y)) * (COLUMNS * job.row_floats) + unsigned(x * COLUMNS * TILE);
-        int slab_floats = COLUMNS * job.row_floats * job.tiles[1];
-        below = TILE - 1 - slab_floats, above = slab_floats, layers = wanted ? 0xf : 0;
-        UNROLLED for (int which = 0; which < 3; which++) offsets[which] = lane.offsets[which];
-        UNROLLED for (int turn = 0; turn < 2; turn++) facing[turn] = lane.facing[turn];
-        if (min(x, min(y, z)) > 0 && x + 1 < job.tiles[0] && y + 1 < job.tiles[1] && z + 1 < job.tiles[2]) return;
-
-        // Past the border, a voxel stands in for its missing neighbour.
-        auto within = [&](int first, int step, int axis) { return max(0, min(first * TILE + step, job.shape[axis] - 1)) - first * TILE; };
-        UNROLLED for (int which = 0; which < 3; which++) {
-            Cell cell = cell_of(which);
-            offsets[which] = offset_of(job, {within(x, cell.x, 0), within(y, cell.y, 1)});
-        }
-        if (z == 0) below = 0;
-        if (z + 1 == job.tiles[2]) above = TILE - 1;
-        layers &= offsets[OWN] == lane.offsets[OWN] ? (2 << within(z, TILE - 1, 2)) - 1 : 0;
-        UNROLLED for (int turn = 0; turn < 2; turn++) {
-            Direction to = direction_of(turn);
-            auto missing = [&](unsigned tile, int axis) { return tile >= unsigned(job.tiles[axis]); };
-            if (missing(x + to.x, 0) || missing(y + to.y, 1) || missing(z + to.z, 2)) facing[turn] = 0;
-        }
-    }
-};
 
 // Keeps the compiler from taking a 64-bit address apart again, which triples the arithmetic for each access.
 template <class T>
@@ -116,17 +44,29 @@ struct Fetched {
     float2 phi_ends[2], speed_ends;
     unsigned flips;
 
-    __device__ __forceinline__ Fetched(const Job& job, const float* from, const Place& place) {
-        const float *phi_tile = settled(from + place.start), *speed_tile = settled(job.speed + place.start);
-        UNROLLED for (int which = 0; which < 3; which++) {
-            const float *phi_column = settled(phi_tile + place.offsets[which]), *speed_column = settled(speed_tile + place.offsets[which]);
-            phi[which] = __ldcg((const float4*)phi_column);
-            if (which == CORNER) continue;
-            speed[which] = __ldcg((const float4*)speed_column);
-            phi_ends[which] = {__ldcg(phi_column + place.below), __ldcg(phi_column + place.above)};
-            if (which == OWN) speed_ends = {__ldcg(speed_column + place.below), __ldcg(speed_column + place.above)};
-        }
+    // D never changes, and so can set out before the barrier.
+    __device__ __forceinline__ void fetch_speed(const Job& job, const Place& place) {
+        UNROLLED for (int which = OWN; which <= FACE; which++) speed[which] = __ldcg((const float4*)column(job.speed, place, which));
+        speed_ends = ends(column(job.speed, place, OWN), place);
+    }
+
+    __device__ __forceinline__ void fetch_state(const Job& job, const float* from, const Place& place) {
+        UNROLLED for (int which = OWN; which <= CORNER; which++) phi[which] = __ldcg((const float4*)column(from, place, which));
+        UNROLLED for (int which = OWN; which <= FACE; which++) phi_ends[which] = ends(column(from, place, which), place);
         flips = job.flips[size_t(place.number) * COLUMNS + threadIdx.x % COLUMNS];
+    }
+
+    __device__ __forceinline__ void fetch(const Job& job, const float* from, const Place& place) {
+        fetch_state(job, from, place);
+        fetch_speed(job, place);
+    }
+
+    __device__ __forceinline__ static const float* column(const float* volume, const Place& place, int which) {
+        return settled(settled(volume + place.start) + place.offsets[which]);
+    }
+
+    __device__ __forceinline__ static float2 ends(const float* column, const Place& place) {
+        return {__ldcg(column + place.below), __ldcg(column + place.above)};
     }
 
     __device__ __forceinline__ void share(Cache& cache) const {
@@ -143,28 +83,22 @@ struct Fetched {
     }
 };
 
-// The sets of awake bits for the next step and the one after, and whether to write to each.
-struct Waking {
-    bool for_next, for_after_next;
-    unsigned *next, *after_next;
-};
-
-// Wakes the tiles that hold a voxel within REACH of one that `changed`, a bit for each layer.
-template <int REACH>
-__device__ __forceinline__ void wake_around(const Job& job, unsigned* set, const Lane& lane, const Place& place, unsigned changed, unsigned any) {
-    constexpr unsigned LOW_LAYERS = (1 << REACH) - 1;
-    unsigned bottom = __ballot_sync(ALL_LANES, changed & LOW_LAYERS);
-    unsigned top = __ballot_sync(ALL_LANES, changed & LOW_LAYERS << (TILE - REACH));
+// Wakes the tiles that hold a voxel within reach of one that `changed`, a bit for each layer.
+__device__ __forceinline__ void wake_around(const Job& job, const Step& step, const Lane& lane, const Place& place, unsigned changed, unsigned any) {
+    bool is_near = step.reach == 1;
+    unsigned bottom = __ballot_sync(ALL_LANES, changed & (is_near ? 0b0001 : 0b0011));
+    unsigned top = __ballot_sync(ALL_LANES, changed & (is_near ? 0b1000 : 0b1100));
     UNROLLED for (int turn = 0; turn < 2; turn++) {
         int z = direction_of(turn).z;
         unsigned lanes = (turn == 0 ? (z < 0 ? bottom : any) : (z > 0 ? top : any)) >> (threadIdx.x & COLUMNS);
-        if (lanes & (REACH == 1 ? place.facing[turn] & 0xffff : place.facing[turn] >> 16)) wake(job, set, lane.bits[turn] + place.index);
+        unsigned facing = __byte_perm(place.facing[turn], 0, is_near ? 0x4410 : 0x4432);  // its low or its high half
+        wake_if(lanes & facing, job, step.next, lane.bits[turn] + place.index);
     }
 }
 
 template <bool EDGE>
 __device__ __forceinline__ void step_tile(const Job& job, const Lane& lane, const Place& place, const Fetched& own,
-                                          const Cache& cache, float* to, Waking waking, unsigned step, Seen& seen) {
+                                          const Cache& cache, const Step& step, Seen& seen) {
     int half = threadIdx.x / COLUMNS % 2;
     Cell cell = cell_of(OWN);
     auto pick = [](float4 column, float2 ends, int z) {
@@ -189,21 +123,18 @@ __device__ __forceinline__ void step_tile(const Job& job, const Lane& lane, cons
         if (after[z] != before[z]) changed |= 1 << z;
         crossed |= __float_as_int(before[z]) ^ __float_as_int(after[z]);
     }
-    float* column = to + place.start + place.offsets[OWN];
-    if (place.layers == 0xf) {
-        __stcg((float4*)column, {after[0], after[1], after[2], after[3]});
-    } else if (place.layers) {
-        float last = place.layers == 1 ? after[0] : place.layers == 3 ? after[1] : after[2];
-        __stcg((float2*)column, {after[0], place.layers == 1 ? last : after[1]});
-        __stcg((float2*)column + 1, {last, last});
-    }
+    // Above the last slice a column repeats its last voxel. No branch, so that this overlaps the arithmetic.
+    float4 column = {after[0]};
+    column.y = place.layers & 2 ? after[1] : column.x;
+    column.z = place.layers & 4 ? after[2] : column.y;
+    column.w = place.layers & 8 ? after[3] : column.z;
+    float4* to = settled((float4*)(step.to + place.start + place.offsets[OWN]));
+    if (place.layers) __stcg(to, column);
     changed &= place.layers;
 
     unsigned any = __ballot_sync(ALL_LANES, changed);
-    if (!any) return;
-    seen.last_change = step;
-    if (waking.for_next) wake_around<1>(job, waking.next, lane, place, changed, any);
-    if (waking.for_after_next) wake_around<2>(job, waking.after_next, lane, place, changed, any);
+    if (any) seen.last_change = step.number;
+    wake_around(job, step, lane, place, changed, any);
 
     if (crossed < 0) {
         unsigned was_inside = 0, is_inside = 0;
@@ -215,7 +146,22 @@ __device__ __forceinline__ void step_tile(const Job& job, const Lane& lane, cons
         seen.gained += __popc(flipped & is_inside) - __popc(flipped & was_inside);
         if (unsigned fresh = flipped & ~(own.flips & own.flips >> TILE)) {
             job.flips[size_t(place.number) * COLUMNS + threadIdx.x % COLUMNS] = own.flips ^ (fresh | (own.flips & fresh) << TILE);
-            seen.last_fresh_flip = step;
+            seen.last_fresh_flip = step.number;
         }
     }
+}
+
+// Steps this warp's share of a list of `count` tiles, from `rank` on. Its first two are at `place` and `coming`.
+// The next two travel while two are worked on.
+template <bool EDGE, int THREADS, class PlaceAt>
+__device__ __forceinline__ void step_tiles(const Job& job, const Lane& lane, const Step& step, Cache& cache, unsigned rank,
+                                           unsigned count, PlaceAt place_at, Place place, Fetched coming, Seen& seen) {
+    do {
+        Fetched fetched = coming;
+        Place here = place;
+        fetched.share(cache);
+        rank += THREADS / COLUMNS;
+        if (rank < count) place = place_at(rank), coming.fetch(job, step.from, place);
+        step_tile<EDGE>(job, lane, here, fetched, cache, step, seen);
+    } while (rank < count);
 }

@@ -4,9 +4,6 @@ use super::{Costs, Weights};
 use crate::Result;
 use crate::volume::{Field, Patch};
 
-/// The most steps in a round; `MAX_ROUND` in `cuda/job.h`.
-pub(super) const MAX_ROUND: u32 = 1000;
-
 /// One evolution's input.
 pub(super) struct Problem<'a> {
     /// Within the band, on a background of `BAND`.
@@ -30,7 +27,6 @@ pub(super) struct Round {
 
 /// phi and D, loaded on an engine.
 pub(super) trait Front {
-    /// Takes up to [`MAX_ROUND`] steps.
     fn advance(&mut self, steps: u32) -> Result<Round>;
 
     fn finish(self: Box<Self>, costs: &mut Costs) -> Result<Patch<f32>>;

@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use serde::Serialize;
 
-use super::engine::{Front, MAX_ROUND};
+use super::engine::Front;
 use super::{Costs, Motion};
 use crate::{Error, Result};
 
@@ -160,10 +160,11 @@ struct Pace {
 
 impl Pace {
     const ROUND_SECONDS: f64 = 0.05;
+    const MOST_STEPS: usize = 1000;
 
     fn new(shape: [usize; 3]) -> Self {
         // A quick round may be followed by one in which every tile is awake.
-        let most = (200_000_000_000 / shape.iter().product::<usize>()).clamp(1, MAX_ROUND as usize) as u32;
+        let most = (200_000_000_000 / shape.iter().product::<usize>()).clamp(1, Self::MOST_STEPS) as u32;
         Self { steps: most.div_ceil(10), most }
     }
 

@@ -155,12 +155,13 @@ fn both_engines_stop_at_the_same_step() {
     }
 }
 
-/// Volumes above about 17 million voxels take another kernel, and noise fills its queue many times over.
+/// With 132 multiprocessors, the first shape is about the largest that the kernel for small volumes takes.
+/// In the second, noise fills the other kernel's queue many times over.
 #[test]
 #[ignore = "needs a GPU"]
 fn large_volumes_agree_too() {
-    let shape = [331, 297, 243];
-    for mut case in cases_of([shape, shape]).filter(|case| case.steps < 100) {
+    let shapes = [[247, 251, 250], [331, 297, 243]];
+    for mut case in cases_of(shapes.repeat(2)).filter(|case| case.steps < 100) {
         case.plan.until =
             Until::Iterations(case.steps.min(if case.phi.values.len() > 1 << 20 { 3 } else { 99 }));
         let expected = case.bits_on(&Engine::Cpu(Default::default()));

@@ -6,7 +6,7 @@ use cudarc::driver::{CudaFunction, DriverError, LaunchConfig, PushKernelArg};
 
 use super::Gpu;
 use super::driver::Checked;
-use super::job::{Bounds, Divisor, Job, LARGE_THREADS, SMALL_THREADS, TALLY_BYTES, Tally};
+use super::job::{Bounds, CREW, Divisor, Job, LARGE_THREADS, SMALL_THREADS, TALLY_BYTES, Tally};
 use super::ledger::Ledger;
 use super::memory::Pitched;
 use super::workspace::{Lease, in_whole_tiles};
@@ -21,6 +21,7 @@ pub struct CudaFront<'a> {
     workspace: Lease<'a>,
     job: Job,
     shape: [usize; 3],
+    is_small: bool,
     /// The phi buffer that `job.from` points to.
     current: usize,
     edge: bool,
@@ -53,13 +54,14 @@ impl Gpu {
                 tiles: ledger.tiles.map(|count| count as i32),
                 stride_y,
                 stride_z,
-                blocks: self.blocks,
+                owners: ledger.owners as u32,
                 words: ledger.words as u32,
                 words_per_thread: (ledger.words as u32).div_ceil(LARGE_THREADS),
                 word_gap: ledger.word_gap as u32,
                 weights,
             };
-            let mut front = CudaFront { gpu: self, workspace, job, shape, current: 0, edge, sweep };
+            let is_small = ledger.is_small;
+            let mut front = CudaFront { gpu: self, workspace, job, shape, is_small, current: 0, edge, sweep };
             front.upload(&phi, speed, costs)?;
             Ok(front)
         })
@@ -121,10 +123,10 @@ impl CudaFront<'_> {
     }
 
     fn advance_tiles(&mut self, steps: u32) -> Result<Round> {
-        let is_small = self.job.words * 4 <= SMALL_THREADS;
-        let block_dim = (if is_small { SMALL_THREADS } else { LARGE_THREADS }, 1, 1);
-        let config = LaunchConfig { grid_dim: (self.gpu.blocks, 1, 1), block_dim, shared_mem_bytes: 0 };
-        let size = usize::from(!is_small) + usize::from(self.job.word_gap == 0);
+        let (crew, threads) = if self.is_small { (CREW, SMALL_THREADS) } else { (1, LARGE_THREADS) };
+        let (grid_dim, block_dim) = ((self.job.owners, crew, 1), (threads, 1, 1));
+        let config = LaunchConfig { grid_dim, block_dim, shared_mem_bytes: 0 };
+        let size = usize::from(!self.is_small) + usize::from(self.job.word_gap == 0);
         let kernel = &self.gpu.kernels.evolvephi[usize::from(self.edge)][size];
         self.workspace.ledger.zero(TALLY_BYTES)?;
         let mut launch = self.workspace.stream.launch_builder(kernel);

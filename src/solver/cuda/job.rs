@@ -5,15 +5,17 @@ use cudarc::driver::DeviceRepr;
 
 use super::memory::DeviceAddress;
 use crate::solver::Weights;
-use crate::solver::engine::MAX_ROUND;
 use crate::volume::Region;
 
 /// Voxels along each axis of a tile.
 pub const TILE: usize = 4;
 
-/// Threads in a block of `evolvephi_small`, which gives each a byte of awake bits, and of `evolvephi`.
-pub const SMALL_THREADS: u32 = 256;
+/// Threads in a block of `evolvephi_small`, and of the others.
+pub const SMALL_THREADS: u32 = 288;
 pub const LARGE_THREADS: u32 = 384;
+/// In `evolvephi_small`, the blocks in a crew, and the most words of awake bits that it can have.
+pub const CREW: u32 = 4;
+pub const CREW_WORDS: u64 = 256;
 
 /// `n / value` is `(umulhi(n, magic) + n) >> shift` for n below 2^31 (Granlund and Montgomery's method).
 #[repr(C)]
@@ -45,7 +47,7 @@ impl From<Region> for Bounds {
     }
 }
 
-/// The head of `Tally`; a barrier's counter for each step follows it.
+/// The head of `Tally`; the barrier's counters follow it.
 #[repr(C)]
 #[derive(Clone, Copy, Pod, Zeroable)]
 pub struct Tally {
@@ -57,7 +59,7 @@ pub struct Tally {
     pub bounds: Bounds,
 }
 
-pub const TALLY_BYTES: u64 = (size_of::<Tally>() as u64 + 4 * MAX_ROUND as u64).next_multiple_of(128);
+pub const TALLY_BYTES: u64 = (size_of::<Tally>() as u64).next_multiple_of(128) + 4 * 128;
 
 #[repr(C)]
 #[derive(Clone, Copy)]
@@ -73,7 +75,7 @@ pub struct Job {
     pub tiles: [i32; 3],
     pub stride_y: Divisor,
     pub stride_z: Divisor,
-    pub blocks: u32,
+    pub owners: u32,
     pub words: u32,
     pub words_per_thread: u32,
     pub word_gap: u32,
