@@ -56,9 +56,17 @@ struct Star {
     float here, low[3], high[3];
 };
 
+// What moves the surface at a voxel.
+struct Drive {
+    float net;       // D - w kappa, or the edge model's like of it
+    float crossing;  // above 0 where the surface crosses one of the voxel's edges
+};
+
+RULE_FUNCTION float half_side_of(float phi) { return phi < 0.0f ? -0.5f : 0.5f; }
+
 // twist[a] is the difference, along the axis after a, of the central difference along a.
 template <bool EDGE>
-RULE_FUNCTION float next_phi(const Star& phi, const float twist[3], const Star& speed, const Weights& weights) {
+RULE_FUNCTION Drive drive(const Star& phi, const float twist[3], const Star& speed, const Weights& weights) {
     float back[3], ahead[3], central[3], second[3], square[3];
     UNROLLED for (int a = 0; a < 3; a++) {
         back[a] = phi.here - phi.low[a];
@@ -80,8 +88,7 @@ RULE_FUNCTION float next_phi(const Star& phi, const float twist[3], const Star& 
     float cube = norm * root(norm);
 
     // The speed where the surface crosses this voxel's edges is speed.here + shift / weight.
-    bool inside = phi.here < 0.0f;
-    float half_side = inside ? -0.5f : 0.5f;
+    float half_side = half_side_of(phi.here);
     float half_depth = phi.here * half_side;
     float crossing = 0.0f, shift = 0.0f, weight = BLEND / 4.0f;
     UNROLLED for (int a = 0; a < 3; a++) {
@@ -99,6 +106,14 @@ RULE_FUNCTION float next_phi(const Star& phi, const float twist[3], const Star& 
     } else {
         net = fmaf(fmaf(shift, cube, -(bend * weight)), reciprocal(weight * cube), speed.here);
     }
+    return {net, crossing};
+}
+
+template <bool EDGE>
+RULE_FUNCTION float next_phi(const Star& phi, const Star& speed, Drive drive, const Weights& weights) {
+    auto [net, crossing] = drive;
+    bool inside = phi.here < 0.0f;
+    float half_side = half_side_of(phi.here);
 
     // Godunov's upwind slopes, a quarter of their size: one for the motion, one away from the surface.
     bool growing = net > 0.0f;
@@ -115,14 +130,14 @@ RULE_FUNCTION float next_phi(const Star& phi, const float twist[3], const Star& 
 
     // Twice the upkeep that holds phi near a distance without moving the surface.
     float steepen = ramp(fmaf(inward, -8.0f * STEEPEN, crossing > 0.0f ? 0.0f : 2.0f * STEEPEN * MIN_SLOPE));
-    float outer = ramp(fmaf(half_depth, 4.0f * RELAX, -2.0f * RELAX));
+    float outer = ramp(fmaf(phi.here * half_side, 4.0f * RELAX, -2.0f * RELAX));
     float upkeep = fmaf(outer, fmaf(inward, -4.0f, 1.0f), steepen);
 
     float moved = fmaf(half_side, upkeep, fmaf(net * slope, -4.0f * weights.dt, phi.here));
     if (EDGE) {
         UNROLLED for (int a = 0; a < 3; a++) {
             float drift = (speed.high[a] - speed.low[a]) * weights.pull[a];
-            moved = fmaf(drift, drift > 0.0f ? ahead[a] : back[a], moved);
+            moved = fmaf(drift, drift > 0.0f ? phi.high[a] - phi.here : phi.here - phi.low[a], moved);
         }
     }
     moved = fminf(fmaxf(moved, is_blocked(speed.here) ? BLOCKED : -BAND), BAND);
@@ -140,5 +155,6 @@ RULE_FUNCTION float step_voxel(Phi phi_at, Speed speed_at, const Weights& weight
         (phi_at(0, 1, 1) - phi_at(0, -1, 1)) - (phi_at(0, 1, -1) - phi_at(0, -1, -1)),
         (phi_at(1, 0, 1) - phi_at(-1, 0, 1)) - (phi_at(1, 0, -1) - phi_at(-1, 0, -1)),
     };
-    return next_phi<EDGE>(star(phi_at), twist, star(speed_at), weights);
+    Star phi = star(phi_at), speed = star(speed_at);
+    return next_phi<EDGE>(phi, speed, drive<EDGE>(phi, twist, speed, weights), weights);
 }

@@ -1,5 +1,6 @@
 //! The CPU engine: vectors of sixteen voxels, on all threads of the current rayon pool.
 
+mod around;
 mod awake;
 mod crew;
 mod rule;

@@ -20,33 +20,42 @@ pub struct Star<V> {
     pub high: [V; 3],
 }
 
+/// What moves the surface at these voxels.
+#[derive(Clone, Copy)]
+pub struct Drive<V> {
+    /// `D - w kappa`, or the edge model's like of it.
+    pub net: V,
+    /// Above 0 where the surface crosses one of the voxel's edges.
+    pub crossing: V,
+}
+
+// Macros, since a closure might not be inlined into the caller that has the CPU features enabled.
+macro_rules! fma {
+    ($a:expr, $b:expr, $c:expr) => {
+        $a.mul_add_precise($b, $c)
+    };
+}
+macro_rules! ramp {
+    ($value:expr) => {
+        $value.max(0.0)
+    };
+}
+
+#[inline(always)]
+fn half_side_of<S: Simd>(simd: S, phi: f32x16<S>) -> f32x16<S> {
+    phi.simd_lt(0.0).select(f32x16::splat(simd, -0.5), f32x16::splat(simd, 0.5))
+}
+
 /// `twist[a]` is the difference, along the axis after `a`, of the central difference along `a`.
 #[inline(always)]
-pub fn next_phi<S: Simd, const EDGE: bool>(
+pub fn drive<S: Simd, const EDGE: bool>(
     simd: S,
-    phi: Star<f32x16<S>>,
-    twist: [f32x16<S>; 3],
-    speed: Star<f32x16<S>>,
+    phi: &Star<f32x16<S>>,
+    twist: &[f32x16<S>; 3],
+    speed: &Star<f32x16<S>>,
     weights: &Weights,
-) -> f32x16<S> {
-    // Macros, since a closure might not be inlined into the caller that has the CPU features enabled.
-    macro_rules! all {
-        ($value:expr) => {
-            f32x16::splat(simd, $value)
-        };
-    }
-    macro_rules! fma {
-        ($a:expr, $b:expr, $c:expr) => {
-            $a.mul_add_precise($b, $c)
-        };
-    }
-    macro_rules! ramp {
-        ($value:expr) => {
-            $value.max(0.0)
-        };
-    }
-
-    let zero = all!(0.0);
+) -> Drive<f32x16<S>> {
+    let zero = f32x16::splat(simd, 0.0);
     let [mut back, mut ahead, mut central, mut second, mut square] = [[zero; 3]; 5];
     for a in 0..3 {
         back[a] = phi.here - phi.low[a];
@@ -58,7 +67,7 @@ pub fn next_phi<S: Simd, const EDGE: bool>(
 
     // w kappa = bend / cube. Squared one-sided slopes keep it right where the central gradient
     // vanishes: in the middle of a one-voxel sheet, tube or speck.
-    let (mut bend, mut norm) = (zero, all!(2.0 * TINY));
+    let (mut bend, mut norm) = (zero, f32x16::splat(simd, 2.0 * TINY));
     for a in 0..3 {
         let b = (a + 1) % 3;
         let pair = fma!(square[a], second[b], square[b] * second[a]);
@@ -69,10 +78,9 @@ pub fn next_phi<S: Simd, const EDGE: bool>(
     let cube = norm * norm.sqrt();
 
     // The speed where the surface crosses this voxel's edges is speed.here + shift / weight.
-    let inside = phi.here.simd_lt(0.0);
-    let half_side = inside.select(all!(-0.5), all!(0.5));
+    let half_side = half_side_of(simd, phi.here);
     let half_depth = phi.here * half_side;
-    let (mut crossing, mut shift, mut weight) = (zero, zero, all!(BLEND / 4.0));
+    let (mut crossing, mut shift, mut weight) = (zero, zero, f32x16::splat(simd, BLEND / 4.0));
     for a in 0..3 {
         let (low, high) = (ramp!(-half_side * phi.low[a]), ramp!(-half_side * phi.high[a]));
         crossing = if a == 0 { low + high } else { crossing + (low + high) };
@@ -83,14 +91,30 @@ pub fn next_phi<S: Simd, const EDGE: bool>(
     weight = fma!(half_depth, crossing, weight);
 
     let net = if EDGE {
-        fma!(speed.here, weight, shift) * fma!(cube, weights.balloon, -bend) * (all!(1.0) / (weight * cube))
+        fma!(speed.here, weight, shift)
+            * fma!(cube, weights.balloon, -bend)
+            * (f32x16::splat(simd, 1.0) / (weight * cube))
     } else {
-        fma!(fma!(shift, cube, -(bend * weight)), all!(1.0) / (weight * cube), speed.here)
+        fma!(fma!(shift, cube, -(bend * weight)), f32x16::splat(simd, 1.0) / (weight * cube), speed.here)
     };
+    Drive { net, crossing }
+}
+
+#[inline(always)]
+pub fn next_phi<S: Simd, const EDGE: bool>(
+    simd: S,
+    phi: &Star<f32x16<S>>,
+    speed: &Star<f32x16<S>>,
+    Drive { net, crossing }: Drive<f32x16<S>>,
+    weights: &Weights,
+) -> f32x16<S> {
+    let (zero, inside, half_side) =
+        (f32x16::splat(simd, 0.0), phi.here.simd_lt(0.0), half_side_of(simd, phi.here));
 
     // Godunov's upwind slopes, a quarter of their size: one for the motion, one away from the surface.
     let growing = net.simd_gt(0.0);
-    let (quarter, mut slope, mut inward) = (phi.here * 0.25, all!(TINY * TINY), all!(TINY * TINY));
+    let (quarter, mut slope, mut inward) =
+        (phi.here * 0.25, f32x16::splat(simd, TINY * TINY), f32x16::splat(simd, TINY * TINY));
     for a in 0..3 {
         let down = ramp!(fma!(phi.low[a].min(phi.high[a]), -0.25, quarter));
         let up = ramp!(fma!(phi.low[a].max(phi.high[a]), 0.25, -quarter));
@@ -105,19 +129,20 @@ pub fn next_phi<S: Simd, const EDGE: bool>(
     let steepen = ramp!(fma!(
         inward,
         -8.0 * STEEPEN,
-        crossing.simd_gt(0.0).select(zero, all!(2.0 * STEEPEN * MIN_SLOPE))
+        crossing.simd_gt(0.0).select(zero, f32x16::splat(simd, 2.0 * STEEPEN * MIN_SLOPE))
     ));
-    let outer = ramp!(fma!(half_depth, 4.0 * RELAX, -2.0 * RELAX));
+    let outer = ramp!(fma!(phi.here * half_side, 4.0 * RELAX, -2.0 * RELAX));
     let upkeep = fma!(outer, fma!(inward, -4.0, 1.0), steepen);
 
     let mut moved = fma!(half_side, upkeep, fma!(net * slope, -4.0 * weights.dt, phi.here));
     if EDGE {
         for a in 0..3 {
             let drift = (speed.high[a] - speed.low[a]) * weights.pull[a];
-            moved = fma!(drift, drift.simd_gt(0.0).select(ahead[a], back[a]), moved);
+            moved =
+                fma!(drift, drift.simd_gt(0.0).select(phi.high[a] - phi.here, phi.here - phi.low[a]), moved);
         }
     }
     let is_blocked = speed.here.bitcast::<u32x16<S>>().simd_eq((-0.0_f32).to_bits());
-    moved = moved.max(is_blocked.select(all!(BLOCKED), all!(-BAND))).min(BAND);
+    moved = moved.max(is_blocked.select(f32x16::splat(simd, BLOCKED), f32x16::splat(simd, -BAND))).min(BAND);
     (moved - phi.here).abs().simd_lt(REST).select(phi.here, moved)
 }
