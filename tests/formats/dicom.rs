@@ -201,6 +201,46 @@ fn jpeg_2000_gives_back_what_was_compressed() {
     }
 }
 
+/// [`JPEG_2000_REVERSIBLE`] with other packets in its last tile, and `end` in place of EOC.
+fn with_last_packets(change: impl Fn(&mut Vec<&[u8]>), end: &[u8]) -> Image {
+    let stream = &JPEG_2000_REVERSIBLE[..JPEG_2000_REVERSIBLE.len() - 2];
+    let places = |marker: u8| (0..stream.len()).filter(move |&at| stream[at..].starts_with(&[0xff, marker]));
+    let tile = places(0x90).next_back().unwrap();
+    let bounds: Vec<_> = places(0x91).filter(|&at| at > tile).chain([stream.len()]).collect();
+    let mut packets = bounds.array_windows().map(|&[start, end]| &stream[start..end]).collect();
+    change(&mut packets);
+    let mut changed = [&stream[..bounds[0]], &packets.concat()].concat();
+    let length = (changed.len() - tile) as u32;
+    changed[tile + 6..][..4].copy_from_slice(&length.to_be_bytes());
+    jpeg_2000(&[&changed, end].concat())
+}
+
+const JPEG_2000_END: &[u8] = b"\xff\xd9";
+
+#[test]
+fn jpeg_2000_may_be_padded_or_lack_its_end_marker() {
+    let original: Vec<_> = (0..100).map(|index| f64::from(index * index % 251)).collect();
+    for image in [
+        with_last_packets(|packets| packets.push(&[0; 3]), JPEG_2000_END),
+        with_last_packets(|_| {}, b"\xff\xd9\0\xff\0\0"),
+        with_last_packets(|_| {}, b""),
+    ] {
+        assert_eq!(values_of(&opened(folder([image]).path()).read().unwrap()), original);
+    }
+}
+
+#[test]
+fn jpeg_2000_whose_packets_do_not_match_its_precincts_is_refused() {
+    for image in [
+        with_last_packets(|packets| packets.push(b"\x80\xff\x92"), JPEG_2000_END),
+        with_last_packets(|packets| packets.truncate(packets.len() - 1), JPEG_2000_END),
+        with_last_packets(|_| {}, &[0; 2]),
+    ] {
+        let error = opened(folder([image]).path()).read().err().unwrap();
+        assert!(error.to_string().contains("JPEG 2000 data cannot be decoded"), "{error}");
+    }
+}
+
 #[test]
 fn what_is_no_volume_is_refused_by_name() {
     let last = || Image::slice(2);

@@ -153,6 +153,12 @@ def test_jpeg_2000_options(options, wavelet, colours, tmp_path):
 
 
 @needs_opj_compress
+def test_jpeg_2000_with_bypass_in_a_region_of_interest(tmp_path):
+    """OpenJPEG's decoder starts the bypass too late, so the original is the reference."""
+    assert_stream_reads_as(opj_compress(textured(1), "-M 1 -ROI c=0,U=5", tmp_path), textured(1), tmp_path)
+
+
+@needs_opj_compress
 def test_jpeg_2000_with_subsampled_colours(tmp_path):
     planes = textured(3)[:, :74, :100]
     planes[1:] = planes[1:, ::2, ::2].repeat(2, axis=1).repeat(2, axis=2)
@@ -200,6 +206,18 @@ def rearranged(stream, change):
 def test_jpeg_2000_headers(change, tmp_path):
     stream = rearranged(opj_compress(textured(1), "-I -r 20,8 -SOP -EPH", tmp_path), change)
     assert_stream_reads_as(stream, decoded_by_openjpeg(stream), tmp_path, within=1)
+
+
+@needs_opj_compress
+def test_jpeg_2000_without_its_last_layer(tmp_path):
+    whole = opj_compress(textured(1), "-r 8,1 -TP L", tmp_path)
+    cut = whole[: whole.index(b"\xff\x90\0\x0a", whole.index(b"\xff\x93"))]
+    assert_stream_reads_as(cut + whole[-2:], decoded_by_openjpeg(cut + whole[-2:]), tmp_path)
+    # Without EOC, the layer may have been lost and not dropped.
+    data = pydicom.dcmread(tmp_path / "image.dcm")
+    set_compressed(data, uid.JPEG2000, [cut])
+    data.save_as(tmp_path / "image.dcm")
+    assert "cannot be decoded" in refusal(tmp_path / "image.dcm")
 
 
 def test_baseline_jpeg_is_read_and_12_bit_lossy_jpeg_is_named(tmp_path):

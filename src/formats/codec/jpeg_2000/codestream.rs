@@ -14,8 +14,8 @@ pub(super) const REGION_OF_INTEREST: u8 = 0x5e;
 const PROGRESSION_CHANGES: u8 = 0x5f;
 const MAIN_PACKET_HEADERS: u8 = 0x60;
 const TILE_PACKET_HEADERS: u8 = 0x61;
-/// TLM, PLM, PLT, CRG and COM: lengths, display offsets and comments.
-const HINTS: [u8; 5] = [0x55, 0x57, 0x58, 0x63, 0x64];
+/// TLM, PRF, PLM, PLT, CRG and COM: lengths, the profile, display offsets and comments.
+const HINTS: [u8; 6] = [0x55, 0x56, 0x57, 0x58, 0x63, 0x64];
 const TILE_PART_START: [u8; 2] = [0xff, 0x90];
 const DATA_START: [u8; 2] = [0xff, 0x93];
 const END: [u8; 2] = [0xff, 0xd9];
@@ -135,6 +135,8 @@ pub(super) struct Codestream<'a> {
     pub main_header: Header<'a>,
     /// One for each of the image's tiles.
     pub tiles: Vec<CodedTile<'a>>,
+    /// Some writers leave out EOC.
+    pub has_end: bool,
 }
 
 impl<'a> Codestream<'a> {
@@ -144,7 +146,8 @@ impl<'a> Codestream<'a> {
         let packet_headers = main_header.read(&mut rest, TILE_PART_START)?;
         let mut packet_headers = packet_headers.as_deref();
         let mut tiles = BTreeMap::<usize, CodedTile>::new();
-        while !rest.starts_with(&END) {
+        // One byte may be padding. More would be an EOC that was overwritten, perhaps with data before it.
+        while rest.len() >= END.len() && !rest.starts_with(&END) {
             let (index, mut part) = take_tile_part(&mut rest)?;
             let tile = tiles.entry(index).or_default();
             if let Some(own) = tile.header.read(&mut part, DATA_START)? {
@@ -156,11 +159,12 @@ impl<'a> Codestream<'a> {
             tile.packets.extend(&part[DATA_START.len()..]);
         }
         let is_complete = tiles.keys().copied().eq(image.tiles().enumerate().map(|(index, _)| index));
-        is_complete.then(|| Self { image, main_header, tiles: tiles.into_values().collect() })
+        let (tiles, has_end) = (tiles.into_values().collect(), rest.starts_with(&END));
+        is_complete.then_some(Self { image, main_header, tiles, has_end })
     }
 }
 
-/// A.4.2: the tile's index, and the part's header and data.
+/// A.4.2: the tile's index, and the part's header and data. Writers miscount parts, so their numbers are ignored.
 fn take_tile_part<'a>(bytes: &mut &'a [u8]) -> Option<(usize, &'a [u8])> {
     let mut rest = bytes.strip_prefix(&TILE_PART_START)?;
     let mut body = take_body(&mut rest)?;

@@ -35,9 +35,10 @@ pub(in crate::formats) fn decode(stored: &[u8], extent: Extent, out: &mut [u8]) 
     if bits > MOST_BITS {
         refuse!("JPEG 2000 of {bits} bits is not read; save it uncompressed");
     }
-    let Codestream { image, main_header, tiles } = Codestream::parse(stored).ok_or_else(invalid)?;
+    let Codestream { image, main_header, tiles, has_end } = Codestream::parse(stored).ok_or_else(invalid)?;
     for (area, coded) in image.tiles().zip(&tiles) {
-        let planes = tile::decode(area, &image.components, &main_header, coded).ok_or_else(invalid)?;
+        let planes =
+            tile::decode(area, &image.components, &main_header, coded, has_end).ok_or_else(invalid)?;
         let mut row = vec![0; area.width() * extent.samples];
         for y in area.along(1) {
             for (index, (component, plane)) in image.components.iter().zip(&planes).enumerate() {

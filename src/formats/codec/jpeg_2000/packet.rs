@@ -22,6 +22,11 @@ impl<'a> Packets<'a> {
     pub fn next_headers(&mut self) -> &mut &'a [u8] {
         self.headers.as_mut().unwrap_or(&mut self.bodies)
     }
+
+    /// Whether only padding is left.
+    pub fn are_spent(&self) -> bool {
+        self.bodies.iter().chain(self.headers.unwrap_or_default()).all(|&byte| byte == 0)
+    }
 }
 
 pub(super) struct Block {

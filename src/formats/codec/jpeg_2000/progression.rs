@@ -34,7 +34,7 @@ impl Progression {
         (changes.len() <= MOST_PROGRESSIONS).then(|| changes.iter().map(change).collect())
     }
 
-    /// An encoder may leave out the last packets, so this stops where they end.
+    /// An encoder may leave out the last layers, so this stops where they end.
     pub fn read(&self, precincts: &mut [Precinct], codings: &[Coding], packets: &mut Packets) -> Option<()> {
         // How many parts of the sort key change more slowly than the layer.
         let slower = *[0, 1, 4, 4, 4].get(usize::from(self.order))?;

@@ -22,15 +22,28 @@ pub(super) fn decode(
     components: &[Component],
     main_header: &Header,
     coded: &CodedTile,
+    has_end: bool,
 ) -> Option<Vec<Vec<i32>>> {
     let headers = [&coded.header, main_header];
-    let &[_, order, high, low, mixes_colours] = find(headers, &[(CODING, None)])?.1.first_chunk()?;
+    // Greater values belong to extensions.
+    let &[0..8, order, high, low, mixes_colours @ ..=1] =
+        find(headers, &[(CODING, None)])?.1.first_chunk()?
+    else {
+        return None;
+    };
+    let layers = u16::from_be_bytes([high, low]);
     let codings = (0..components.len()).map(|index| Coding::of(index, headers)).collect::<Option<_>>()?;
     let mut tile = Tile { area, components, codings, precincts: Vec::new() };
     let mut packets = Packets { bodies: &coded.packets, headers: coded.packet_headers.as_deref() };
     tile.list_precincts(packets.next_headers().len())?;
-    for progression in Progression::all(headers, order, u16::from_be_bytes([high, low]))? {
+    for progression in Progression::all(headers, order, layers)? {
         progression.read(&mut tile.precincts, &tile.codings, &mut packets)?;
+    }
+    // Packets do not name their precinct, so one too many or too few puts the rest in wrong places. A lossy
+    // stream may drop layers, but only EOC tells that from a cut.
+    let least_layers = if has_end { 1 } else { layers.max(1) };
+    if !packets.are_spent() || tile.precincts.iter().any(|precinct| precinct.layers_read < least_layers) {
+        return None;
     }
     let mut planes =
         if mixes_colours != 0 && components.len() >= 3 { tile.colours()?.into() } else { vec![] };
