@@ -36,7 +36,9 @@ impl TagTree {
             }
             least = node.at_least;
             if least >= limit {
-                return Err(y * self.width + (x + 1).next_multiple_of(1 << level).min(self.width));
+                let [right, bottom] = [x, y].map(|at| (at + 1).next_multiple_of(1 << level));
+                let last_row = if 1 << level >= self.width { bottom - 1 } else { y };
+                return Err(last_row * self.width + right.min(self.width));
             }
         }
         Ok(least)
