@@ -2,6 +2,7 @@
 
 mod device;
 mod evolving;
+mod loading;
 mod needs;
 mod options;
 mod run;

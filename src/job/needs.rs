@@ -78,9 +78,14 @@ impl Needs {
         }
     }
 
+    /// The most that is held until the inputs have been read.
+    pub fn reading_bytes(&self) -> u64 {
+        self.kept + self.reading
+    }
+
     /// Refuses a scan that is too large even to read.
     pub fn require_room_to_read(&self) -> Result<()> {
-        let needed = self.kept + self.reading;
+        let needed = self.reading_bytes();
         if host_memory::free_bytes().is_some_and(|free| free < needed) {
             Err(host_memory::shortage(needed))
         } else {

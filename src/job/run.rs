@@ -2,16 +2,15 @@
 
 use std::io::{BufWriter, Write};
 use std::ops::ControlFlow;
+use std::panic::resume_unwind;
 use std::time::Instant;
 
+use super::loading::{Loaded, load};
 use super::needs::LABEL_BYTES;
 use super::{Gpus, Job, Needs};
 use crate::output::{self, Memory, REPORT, Report, ScanFacts, Seconds, Transfers};
 use crate::solver::{Progress, Solver};
-use crate::{Error, Result, host_memory};
-
-/// From this many voxels on, whether the job fits the GPU is settled before reading begins.
-const DOUBTFUL_VOXELS: u64 = 600_000_000;
+use crate::{Result, host_memory};
 
 /// What a job runs amid.
 pub struct Setting<'a> {
@@ -45,29 +44,7 @@ impl Job {
         let notes =
             [&source].into_iter().chain(work.sources()).flat_map(|source| source.notes()).cloned().collect();
 
-        let free = host_memory::free_bytes().unwrap_or(u64::MAX);
-        let fits =
-            |on_gpu| match needs.job_bytes(on_gpu) + Needs::program_bytes(on_gpu && !setting.gpus.shared) {
-                needed if needed > free => Err(Error::Memory { place: "host", needed, free }),
-                _ => Ok(()),
-            };
-        let choose = || setting.gpus.choose(device, needs.domain, setting.turn);
-        let mut settled = setting.gpus.rule_out(device, needs.domain_voxels() as usize * effort);
-        if settled.is_none()
-            && (needs.domain_voxels() > DOUBTFUL_VOXELS || fits(false).and(fits(true)).is_err())
-        {
-            settled = Some(choose()?);
-        }
-        settled.iter().try_for_each(|choice| fits(choice.is_gpu()))?;
-
-        let (scan, choice, read) = std::thread::scope(|scope| {
-            let starting = settled.is_none().then(|| scope.spawn(choose));
-            let scan = source.read().and_then(|scan| work.read().map(|()| scan));
-            let read = setting.started.elapsed();
-            let started =
-                starting.map(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
-            Ok::<_, Error>((scan?, started.transpose()?.or(settled).expect("one of the two chose"), read))
-        })?;
+        let Loaded { scan, choice, read } = load(source, &mut *work, &needs, device, effort, setting)?;
         let (facts, on_gpu) = (choice.facts(), choice.is_gpu());
         let ready = setting.started.elapsed();
 
@@ -84,8 +61,7 @@ impl Job {
             let releasing = scope.spawn(|| setting.gpus.done_with(choice.engine));
             let save = || output::save(&staged, &outputs, format, &result, backdrop, &scan.grid);
             let (saved, labels) = rayon::join(save, || output::measure(&result.mask, &scan, &scan.grid));
-            saved
-                .map(|()| (labels, releasing.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))))
+            saved.map(|()| (labels, releasing.join().unwrap_or_else(|panic| resume_unwind(panic))))
         })?;
         if let (Some(memory), Some(released)) = (&mut costs.gpu_memory, released) {
             memory.device_free_bytes.released = released;

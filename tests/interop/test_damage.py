@@ -2,6 +2,7 @@
 
 import resource
 
+import numpy as np
 import pytest
 from running import OBLIQUE, noise, run
 from scan_files import FORMATS
@@ -39,3 +40,15 @@ def test_one_flipped_bit_is_caught_where_there_is_a_checksum(title, tmp_path):
         return whole[:at] + bytes([whole[at] ^ 4]) + whole[at + 1 :]
 
     assert "damaged" in refusal_after(flip, title, tmp_path)
+
+
+def test_damage_is_named_even_where_the_job_would_not_fit(tmp_path):
+    name, save = FORMATS["NIfTI, gzip"]
+    path = tmp_path / name
+    save(path, np.broadcast_to(noise((1, 1, 512), "u2", 3), (300, 512, 512)), OBLIQUE)
+    command = ["segment", path, "--seed", "9,9,9", "--lower", "0", "--threads", "2", "--device", "cpu"]
+    limits = {"preexec_fn": cap_memory, "timeout": 10}
+    assert "memory" in run(*command, "-o", tmp_path / "out", code=1, **limits).stderr
+    path.write_bytes(path.read_bytes()[:-100])
+    assert "cut short" in run(*command, "-o", tmp_path / "out", code=2, **limits).stderr
+    assert not (tmp_path / "out").exists()
