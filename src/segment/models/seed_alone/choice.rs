@@ -4,10 +4,14 @@ use super::ladder::Reached;
 
 /// Under this many voxels, a region may be a fleck in the structure's texture.
 const SPECK: u64 = 150;
+/// Under this many, one that has not settled says little of the structure's size.
+const PATCH: u64 = 1000;
 /// The structure around a fleck is sought up to this many voxels, so that a fleck never costs a whole scan.
 pub const AROUND_SPECK: u64 = 1_000_000;
 /// A region that a wider window changes by less than this factor has met a boundary.
 const SETTLED: f64 = 1.3;
+/// A region that grew by more than this may be a small part of its structure.
+const SLOWING: f64 = 1.4;
 /// From this growth on, the user is told that the volume is uncertain.
 const SHIFTING: f64 = 1.2;
 /// A real boundary has this share of its median contrast along three quarters of its area.
@@ -83,7 +87,7 @@ impl Merit {
     pub fn horizon(&self) -> u64 {
         match (self.is_convincing(), self.is_solid(), self.is_speck()) {
             (true, ..) => 4 * self.voxels.max(SPECK),
-            (false, true, false) => 10 * self.voxels.max(SPECK),
+            (false, true, false) => (if self.growth < SLOWING { 10 } else { 30 }) * self.voxels.max(PATCH),
             (false, true, true) => AROUND_SPECK,
             (false, false, _) => u64::MAX,
         }

@@ -17,7 +17,7 @@ const WIDEST_FIRST: f32 = 3.0;
 /// A window whose half-width is this many times the noise takes the user's curvature weight. A narrower
 /// one takes up to twice that, to average over more voxels, and a wider one down to half, to follow detail.
 const USUAL_WIDTH: f32 = 7.0;
-/// A rung that multiplies a solid region by this has leaked.
+/// A rung that multiplies a solid region by this has leaked, if that region had settled or had more contrast.
 const SPILL: u64 = 8;
 /// The next window's half-width is at least this share of the contrast, so a scan without noise needs few rungs.
 const LEAST_SHARE: f32 = 0.15;
@@ -181,7 +181,7 @@ impl Ladder {
         self.iterations += iterations;
         let spilled = voxels > SPILL * self.last.voxels
             && self.last.is_solid()
-            && (!self.last.is_speck() || contrast < self.last.contrast);
+            && (self.last.is_convincing() || contrast < self.last.contrast);
         let leaked =
             spilled || voxels > most || stopped_by != StoppedBy::Rest || verdict::has_flooded(&phi, voxels);
         self.phi = phi.restricted_to(bounds.grown([BAND as usize; 3], stage.shape()));

@@ -79,14 +79,14 @@ impl SeedAlone {
 fn search(stage: &mut Stage, start: &Start, noise: f32, most: u64) -> Result<Shelf> {
     let mut shelf = Shelf::default();
     climb(Ladder::new(stage, start, Footing::Clicked, noise), stage, &mut shelf, 0..most)?;
-    let best = shelf.best().unwrap_or_default();
     // The click may lie in a patch that is darker or brighter than the rest of its structure.
-    if !best.is_convincing() {
-        let most = most.min(best.horizon().max(AROUND_SPECK));
+    if !shelf.best().unwrap_or_default().is_convincing() {
         for footing in [Footing::Brighter, Footing::Darker] {
+            let best = shelf.best().unwrap_or_default();
+            let horizon = best.horizon().max(if best.is_convincing() { 0 } else { AROUND_SPECK });
             let ladder = Ladder::new(stage, start, footing, noise);
             // Less than the wider ball is no structure around the patch.
-            let sizes = ladder.start_voxels()..most;
+            let sizes = ladder.start_voxels()..most.min(horizon);
             climb(ladder, stage, &mut shelf, sizes)?;
         }
     }
