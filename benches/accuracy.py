@@ -121,7 +121,7 @@ def depths(truth: Array) -> tuple[Array, Array]:
 def random_clicks(truth: Array, count: int) -> list[Point]:
     """Voxels at least two deep, each as likely as any other."""
     points, depth = depths(truth)
-    return list(np.random.default_rng(2027).choice(points[depth >= 2], count, replace=False).tolist())
+    return list(np.random.default_rng(12).choice(points[depth >= 2], count, replace=False).tolist())
 
 
 def click_table(bench: Bench, title: str, clicks: Iterable[tuple[Case, Sequence[Point]]]) -> None:
@@ -271,8 +271,7 @@ def edge_beside_itk(bench: Bench) -> None:
     tight = ndimage.find_objects(truth.astype(np.uint8))[0]
     box = tuple(slice(max(part.start - 12, 0), part.stop + 12) for part in tight)
     in_box = [at - part.start for at, part in zip(seed, box[::-1], strict=True)]
-    scales = [round(ours.report["parameters"]["edge_scale"] * times) for times in (0.4, 0.6)]
-    grid = list(itertools.product((1.5, 2.0, 2.5), scales, (3.0, 4.0, 5.0), (500, 1000)))
+    grid = list(itertools.product((1.5, 2.0, 2.5), (645, 968), (3.0, 4.0, 5.0), (500, 1000)))
     best = max(grid, key=lambda settings: dice(itk_contour(values[box], in_box, *settings)[0], truth[box]))
     mask, seconds = min((itk_contour(values, seed, *best) for _ in range(2)), key=lambda run: run[1])
     settings = "sigma {}, scale {}, advection {}, {} steps".format(*best)
@@ -282,7 +281,8 @@ def edge_beside_itk(bench: Bench) -> None:
         ("The same without reading and writing, as SimpleITK is timed", dice(ours.mask, truth), filtering),
         (f"SimpleITK's filters, best of {len(grid)} settings: {settings}", dice(mask, truth), seconds),
     ]
-    table(f"Edge, on the nucleus, with {bench.threads} threads", ["", "Dice", "seconds"], rows)
+    shown = ((name, f"{score:.4f}", taken) for name, score, taken in rows)
+    table(f"Edge, on the nucleus, with {bench.threads} threads", ["", "Dice", "seconds"], shown)
     print(f"\nisofront is {seconds / ours.seconds:.0f} times as fast, or {seconds / filtering:.0f} without the files.")
 
 

@@ -48,6 +48,7 @@ struct Weights {
     float axis[3];
     float bend[3];
     float pull[3];
+    float most_drift[3];
     float balloon;
 };
 
@@ -137,6 +138,7 @@ RULE_FUNCTION float next_phi(const Star& phi, const Star& speed, Drive drive, co
     if (EDGE) {
         UNROLLED for (int a = 0; a < 3; a++) {
             float drift = (speed.high[a] - speed.low[a]) * weights.pull[a];
+            drift = fminf(fmaxf(drift, -weights.most_drift[a]), weights.most_drift[a]);
             moved = fmaf(drift, drift > 0.0f ? phi.high[a] - phi.here : phi.here - phi.low[a], moved);
         }
     }

@@ -44,7 +44,7 @@ impl Reading {
 #[derive(Clone, Debug, Args)]
 #[command(next_help_heading = "Start")]
 pub struct Starting {
-    /// A ball to grow from, at voxel indices from 0; repeatable [default radius: max(2, 6 x curvature)]
+    /// A ball to grow from, at voxel indices from 0; repeatable [default radius: max(2, 6 x curvature), and more under a weak --balloon]
     #[arg(long, value_name = "X,Y,Z[,R]", value_parser = values::ball, allow_hyphen_values = true)]
     pub seed: Vec<Ball>,
     /// The same in RAS millimetres
@@ -107,13 +107,13 @@ pub struct Modelling {
     /// For --model edge: the change of intensity per smallest spacing that halves the speed; lower stops at fainter edges [default: from the edges around the seed]
     #[arg(long, value_name = "K", value_parser = values::positive, allow_hyphen_values = true)]
     pub edge_scale: Option<f64>,
-    /// For --model edge: the outward speed away from edges; below 0 shrinks [default: 0.5]
+    /// For --model edge: the outward speed away from edges; below 0 shrinks [default: 0.35]
     #[arg(long, value_name = "B", value_parser = values::number, allow_hyphen_values = true)]
     pub balloon: Option<f64>,
-    /// For --model edge: how strongly edges hold the surface [default: 5.5]
+    /// For --model edge: how strongly edges hold the surface [default: 4.05, and more under a stronger or a negative --balloon]
     #[arg(long, value_name = "A", value_parser = values::number, allow_hyphen_values = true)]
     pub attraction: Option<f64>,
-    /// Sigma of a Gaussian applied before the speed is made, in smallest voxel spacings [default: 0.5, and 2.5 for --model edge]
+    /// Sigma of a Gaussian applied before the speed is made, in smallest voxel spacings [default: 0.5, and 2.75 for --model edge]
     #[arg(long, value_name = "SIGMA", value_parser = values::number, allow_hyphen_values = true)]
     pub smooth: Option<f64>,
 }
@@ -234,7 +234,7 @@ impl Modelling {
             }
             None => Window { lower: self.lower, upper: self.upper, softness: self.softness },
         };
-        let edge = Edge::default();
+        let edge = self.balloon.map_or_else(Edge::default, Edge::with_balloon);
         let model = match self.model {
             ModelName::Window if window.lower.or(window.upper).is_some() => Model::Window(window),
             ModelName::Window => Model::SeedAlone(SeedAlone { pick: self.pick.unwrap_or(0) }),
@@ -243,7 +243,7 @@ impl Modelling {
             }
             ModelName::Edge => Model::Edge(Edge {
                 scale: self.edge_scale,
-                balloon: self.balloon.unwrap_or(edge.balloon),
+                balloon: edge.balloon,
                 attraction: self.attraction.unwrap_or(edge.attraction),
             }),
         };

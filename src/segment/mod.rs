@@ -71,6 +71,16 @@ impl Settings {
         }
     }
 
+    /// The curvature weight as a seed's default radius counts it: a weak balloon needs a larger ball to grow.
+    fn seed_curvature(&self) -> f64 {
+        match self.model {
+            Model::Edge(Edge { balloon, .. }) if balloon > 0.0 => {
+                self.curvature / (2.0 * balloon).clamp(0.25, 1.0)
+            }
+            _ => self.curvature,
+        }
+    }
+
     /// Refuses values that make no sense for any scan.
     pub fn check(&self) -> Result<()> {
         check_range("the curvature weight", self.curvature, MOST_CURVATURE)?;
@@ -126,6 +136,7 @@ pub fn segment<'a>(
         scan,
         image: Smoothed::new(scan, settings.smooth, spacing),
         motion: Motion { curvature: settings.curvature, spacing, max_speed: 1.0, edge: None },
+        seed_curvature: settings.seed_curvature(),
         until: settings.iterations.map_or(Until::Rest, Until::Iterations),
         max_voxels: barriers.max_voxels,
         barriers: &barriers,
@@ -144,7 +155,7 @@ pub fn segment<'a>(
     let unmoved = seeds_alone
         && settings.model.is_meant_to_grow()
         && settings.limits.max_distance_mm.is_none()
-        && grown <= start.voxels_in_balls(shape, spacing, settings.curvature);
+        && grown <= start.voxels_in_balls(shape, spacing, settings.seed_curvature());
 
     if let Some(radius) = settings.open {
         tidy::open(&mut phi, start, radius, spacing);
@@ -165,7 +176,7 @@ pub fn segment<'a>(
         verdict
     } else if barriers.max_voxels.is_some_and(|most| voxels > most) {
         Verdict::leaked("passed --max-volume when its holes were filled", remedies)
-    } else if let Some(lost) = start.lost_in(&mask, scan, settings.curvature) {
+    } else if let Some(lost) = start.lost_in(&mask, scan, settings.seed_curvature()) {
         let remedy = match settings.open {
             Some(_) if grown > 0 => "give --open a smaller radius".into(),
             _ => format!("{}, lower --curvature, or start deeper inside the structure", remedies.to_grow),
@@ -215,7 +226,7 @@ fn check_reachable(scan: &Scan, start: &Start, barriers: &Barriers) -> Result<()
 
 impl Settings {
     pub(crate) fn describe(&self, start: &Start) -> Map<String, Value> {
-        let with_radius = |seed: &Seed| Seed { radius: Some(seed.radius_at(self.curvature)), ..*seed };
+        let with_radius = |seed: &Seed| Seed { radius: Some(seed.radius_at(self.seed_curvature())), ..*seed };
         fields(json!({
             "model": self.model.name(),
             "seeds": start.seeds.iter().map(with_radius).collect::<Vec<_>>(),

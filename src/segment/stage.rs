@@ -18,6 +18,8 @@ pub(super) struct Stage<'a, 'run, 'progress> {
     pub image: Smoothed<'a>,
     /// The scan's spacing and the user's curvature weight, for a speed within -1 to 1.
     pub motion: Motion,
+    /// What sets a seed's default radius.
+    pub seed_curvature: f64,
     /// The user's stop rule.
     pub until: Until,
     /// The user's limit on the volume.
@@ -49,7 +51,7 @@ impl Stage<'_, '_, '_> {
 
     /// The phi to begin with, in which blocked voxels are outside.
     pub fn first_phi(&self, start: &Start) -> Patch<f32> {
-        let mut phi = start.phi(self.shape(), self.motion.spacing, self.motion.curvature);
+        let mut phi = start.phi(self.shape(), self.motion.spacing, self.seed_curvature);
         phi.change_slices(|slice, values| {
             let blocked = values
                 .iter_mut()

@@ -12,6 +12,9 @@ pub const REST: f32 = 2.5e-4;
 /// The least phi of a blocked voxel.
 pub const BLOCKED: f32 = 0.5;
 
+/// Edges may pull at this speed even where no other force is as strong.
+const LEAST_PULL: f64 = 0.5;
+
 /// How the surface moves. Lengths and times are in units of the smallest voxel spacing.
 #[derive(Clone, Copy, Debug)]
 pub struct Motion {
@@ -43,6 +46,8 @@ pub struct Weights {
     pub bend: [f32; 3],
     /// From a central difference of g to the voxels it carries phi in one step.
     pub pull: [f32; 3],
+    /// The furthest that it may carry phi in one step.
+    pub most_drift: [f32; 3],
     pub balloon: f32,
 }
 
@@ -54,11 +59,19 @@ impl Motion {
         let sum: f64 = axis.iter().sum();
         let transport = match self.edge {
             None => self.max_speed * sum.sqrt(),
-            // g changes by at most a half from voxel to voxel in a central difference.
-            Some(EdgeForces { balloon, attraction }) => balloon.abs() * sum.sqrt() + attraction * sum / 2.0,
+            Some(edge) => edge.balloon.abs() * sum.sqrt() + self.most_pull().iter().sum::<f64>(),
         };
         let rate = transport + 2.5 * self.curvature * (axis[1] + axis[2]);
         if rate > 1e-30 { 0.8 / rate } else { 1.0 }
+    }
+
+    /// The greatest speed at which edges pull along each axis, in voxels. A steep edge would pull far
+    /// harder than it takes to hold the surface, and every step would have to be short enough for that.
+    fn most_pull(&self) -> [f64; 3] {
+        let Some(EdgeForces { balloon, attraction }) = self.edge else { return [0.0; 3] };
+        let enough = (balloon.abs() + self.curvature / 2.0).max(LEAST_PULL);
+        // g changes by at most a half from voxel to voxel in a central difference.
+        self.spacing.map(|step| enough.min(attraction / (2.0 * step)) / step)
     }
 
     /// How many times [`REST`] a flat front of this speed moves in a step, along the thickest axis of `shape`.
@@ -94,6 +107,7 @@ impl Motion {
                 (self.curvature * std::f64::consts::SQRT_2 * axis[a] * axis[(a + 1) % 3]) as f32
             }),
             pull: axis.map(|weight| (dt * edge.attraction * weight / 2.0) as f32),
+            most_drift: self.most_pull().map(|speed| (dt * speed) as f32),
             balloon: edge.balloon as f32,
         }
     }

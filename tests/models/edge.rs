@@ -30,9 +30,28 @@ fn finds_a_blurred_noisy_ball_within_half_a_voxel() {
 }
 
 #[test]
+fn a_seed_grows_under_a_weak_balloon() {
+    let shape = ball(MIDDLE, 15.0);
+    let settings = Settings::new(Model::Edge(Edge { balloon: 0.2, attraction: 2.3, scale: None }));
+    assert_dice(&run(&scan(phantom(shape, 0.0)), &Start::seed(MIDDLE), &settings), &inside(shape), 0.95);
+}
+
+#[test]
+fn a_strong_attraction_costs_no_steps() {
+    let scan = scan(phantom(ball(MIDDLE, 15.0), 0.0));
+    let [usual, strong] = [Edge::default(), Edge { attraction: 40.0, ..Edge::default() }].map(|edge| {
+        let settings = Settings::new(Model::Edge(edge));
+        let result = run(&scan, &Start::seed(MIDDLE), &settings);
+        assert!(errors(&result, ball(MIDDLE, 15.0)).1 < 1.0);
+        result.iterations
+    });
+    assert!(strong <= usual + 50, "{strong} steps against {usual}");
+}
+
+#[test]
 fn a_negative_balloon_shrinks_onto_the_edge() {
     let (shape, start) = (ball(MIDDLE, 12.0), from_mask(&inside(ball(MIDDLE, 19.0))));
-    let settings = Settings::new(Model::Edge(Edge { balloon: -0.5, ..Edge::default() }));
+    let settings = Settings::new(Model::Edge(Edge::with_balloon(-0.5)));
     assert_dice(&run(&scan(phantom(shape, 10.0)), &start, &settings), &inside(shape), 0.85);
 }
 

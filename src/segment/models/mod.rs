@@ -41,7 +41,7 @@ impl Model {
 
     /// The Gaussian's sigma unless the user gives one. A gradient is noisier than an intensity.
     pub fn default_smooth(&self) -> f64 {
-        if matches!(self, Self::Edge(_)) { 2.5 } else { 0.5 }
+        if matches!(self, Self::Edge(_)) { 2.75 } else { 0.5 }
     }
 
     pub(super) fn check(&self) -> Result<()> {

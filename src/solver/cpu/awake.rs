@@ -41,6 +41,9 @@ impl Awake {
         };
         let everything = [[(1 << (store.layout.depth + 2)) - 1; TILE + 2]; TILE + 2];
         let made: Vec<_> = store.made().collect();
+        // Waking would make them too, but on one thread where the start is small.
+        let around = |&at| Region::voxel(at).grown([1; 3], store.layout.counts).voxels().collect::<Vec<_>>();
+        made.par_iter().flat_map(around).for_each(|at| awake.make(store, at));
         made.into_par_iter().for_each(|at| awake.wake(store, at, &everything, 0));
         awake
     }

@@ -138,6 +138,7 @@ pub fn next_phi<S: Simd, const EDGE: bool>(
     if EDGE {
         for a in 0..3 {
             let drift = (speed.high[a] - speed.low[a]) * weights.pull[a];
+            let drift = drift.max(-weights.most_drift[a]).min(weights.most_drift[a]);
             moved =
                 fma!(drift, drift.simd_gt(0.0).select(phi.high[a] - phi.here, phi.here - phi.low[a]), moved);
         }

@@ -16,17 +16,21 @@ use crate::{Error, Result};
 
 /// The phi of the seeds' balls, for this label and the first.
 pub const BYTES_PER_VOXEL: u64 = 8;
-/// A stronger force makes the time step so short that fronts freeze.
+/// The defaults. Their ratio sets how far past an edge's crest the surface rests, which offsets how far
+/// smoothing draws the crest of a round object in.
+const BALLOON: f64 = 0.35;
+const ATTRACTION: f64 = 4.05;
+/// A stronger balloon makes the time step so short that fronts freeze, and a stronger attraction holds no better.
 const MOST_FORCE: f64 = 50.0;
 /// The scales that are tried in turn, as shares of the edges' strength. A lower one holds at fainter
 /// edges, but texture slows it more.
-const SHARES: [f32; 3] = [1.0, 0.3, 0.1];
+const SHARES: [f32; 4] = [1.0, 0.6, 0.3, 0.1];
 /// A region has leaked when it is this many times the balls that the edges around the start suggest.
 const LEAK_FACTOR: f64 = 4.0;
 /// Edges do not count within this distance of a seed.
 const SEED_CORE: f64 = 2.0;
 /// The surface has settled when this many steps change the volume by under this fraction.
-const SLOWED: (u32, f64) = (100, 0.003);
+const SLOWED: (u32, f64) = (50, 0.003);
 
 /// A surface that a balloon force moves until edges hold it.
 #[derive(Clone, Copy, Debug, PartialEq, serde::Serialize)]
@@ -41,11 +45,19 @@ pub struct Edge {
 
 impl Default for Edge {
     fn default() -> Self {
-        Self { scale: None, balloon: 0.5, attraction: 5.5 }
+        Self::with_balloon(BALLOON)
     }
 }
 
 impl Edge {
+    /// With the default attraction for this balloon.
+    pub fn with_balloon(balloon: f64) -> Self {
+        // An inward balloon adds to what smoothing does, and offsets nothing.
+        let strength = if balloon < 0.0 { -3.0 * balloon } else { balloon };
+        let attraction = (ATTRACTION * (strength / BALLOON).max(1.0)).min(MOST_FORCE);
+        Self { scale: None, balloon, attraction }
+    }
+
     pub(super) fn check(&self) -> Result<()> {
         check_range("--attraction", self.attraction, MOST_FORCE)?;
         check_range("the size of --balloon", self.balloon.abs(), MOST_FORCE)?;
@@ -59,10 +71,8 @@ impl Edge {
 
     pub(super) fn fit<'a>(&self, stage: &mut Stage<'a, '_, '_>, start: &Start) -> Result<Fit<'a>> {
         let gradient = Gradient { image: stage.image.clone(), spacing: stage.motion.spacing };
-        let core = |seed: &Seed| Seed {
-            radius: Some(seed.radius_at(stage.motion.curvature).min(SEED_CORE)),
-            ..*seed
-        };
+        let core =
+            |seed: &Seed| Seed { radius: Some(seed.radius_at(stage.seed_curvature).min(SEED_CORE)), ..*seed };
         let cores = Start { seeds: start.seeds.iter().map(core).collect(), mask: None };
         let scale = self.scale.unwrap_or(1.0) as f32;
         let mut speed = EdgeMap { gradient, scale, balls: stage.first_phi(&cores) };
