@@ -56,11 +56,10 @@ fn finds_the_white_matter() {
     let map =
         Array3::from_shape_vec((189, 233, 197), asset("mni_white_matter.nii.gz").values_in(whole)).unwrap();
     let (scan, settings) = (asset("mni_t1.nii.gz"), alone(0));
-    assert_dice(
-        &run(&scan, &Start::seed([70.0, 120.0, 100.0]), &settings),
-        &map.mapv(|value| value > 127.0),
-        0.85,
-    );
+    // The second click is in a pocket, from which the region jumps before it has settled.
+    for click in [[70.0, 120.0, 100.0], [77.0, 132.0, 71.0]] {
+        assert_dice(&run(&scan, &Start::seed(click), &settings), &map.mapv(|value| value > 127.0), 0.85);
+    }
 }
 
 #[test]
