@@ -93,6 +93,20 @@ impl Surroundings {
         self.levels[1][site.column() / TILE + 1][site.column() % TILE + 1] / size_of::<Tile>() + site.z()
     }
 
+    /// Starts to load the tile at `site` in each arena, and in those that are `read`, its neighbours that come later.
+    #[inline(always)]
+    pub fn prefetch(&self, site: Site, read: [*mut Tile; 2], written: *mut Tile) {
+        let bytes = |dx: usize, dy: usize| {
+            self.levels[1][site.column() / TILE + 1 + dy][site.column() % TILE + 1 + dx]
+        };
+        for tiles in read {
+            for bytes in [bytes(0, 0), bytes(1, 0), bytes(0, 1)] {
+                prefetch(tiles.wrapping_add(site.z()).wrapping_byte_add(bytes));
+            }
+        }
+        prefetch(written.wrapping_add(self.tile(site)));
+    }
+
     /// `borders` are those of the site's column.
     #[inline(always)]
     pub fn around<S: Simd>(
@@ -109,6 +123,16 @@ impl Surroundings {
             select_unpredictable(z + 1 == self.depth, (above, tiles), (own, tiles.wrapping_add(z + 1))),
         ];
         Around { simd, site, levels, borders }
+    }
+}
+
+#[inline(always)]
+#[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables))]
+fn prefetch(tile: *const Tile) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: this is only a hint, and every x86-64 processor has it.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(tile.cast());
     }
 }
 

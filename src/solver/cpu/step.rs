@@ -45,7 +45,8 @@ impl Step<'_> {
 
         let surroundings = Surroundings::new(self.store, at, shape[2], heights);
         let mut reach = [u32x16::splat(simd, 0); TILE * TILE];
-        for batch in sites.chunks(BATCH) {
+        for first in (0..sites.len()).step_by(BATCH) {
+            let batch = sites[first..].split_at(BATCH.min(sites.len() - first));
             if surroundings.borders.is_some() {
                 self.batch::<S, EDGE, true>(simd, &surroundings, batch, &mut reach, round);
             } else {
@@ -65,7 +66,7 @@ impl Step<'_> {
         &self,
         simd: S,
         surroundings: &Surroundings,
-        sites: &[Site],
+        (sites, later): (&[Site], &[Site]),
         reach: &mut Reach<S>,
         round: &mut Round,
     ) {
@@ -85,8 +86,13 @@ impl Step<'_> {
 
         let facing = u32x16::from_fn(simd, |lane| u32::from(FACING_X[lane % 3] & FACING_Y[lane / 3 % 3]));
         let (mut gained, mut any_fresh) = (0, 0);
-        for (&site, (phi, speed, drive)) in sites.iter().zip(halfway) {
-            let after = next_phi::<S, EDGE>(simd, phi, speed, *drive, &weights);
+        let mut later = later.iter();
+        for (&site, (phi, speed_here, drive)) in sites.iter().zip(halfway) {
+            // This half reads no memory, so the next batch's can be on its way.
+            if let Some(&next) = later.next() {
+                surroundings.prefetch(next, [from, speed], to);
+            }
+            let after = next_phi::<S, EDGE>(simd, phi, speed_here, *drive, &weights);
             let tile = surroundings.tile(site);
             // SAFETY: the tile is in this chunk's slot, which only this thread steps; nobody reads `to` now.
             let (out, [ones, twos]) = unsafe { (&mut *to.add(tile), &mut *flips.add(tile)) };
