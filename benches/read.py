@@ -24,9 +24,9 @@ from scan_files import FORMATS, Array
 SHAPE = (300, 512, 512)
 AFFINE = np.diag([0.75, 0.75, 1.25, 1.0])
 PEERS = ("nibabel", "SimpleITK", "tifffile")
-RUNS = 5
-# A reader that has taken this long in all is not run again.
-PATIENCE_SECONDS = 5.0
+RUNS = 21
+# A format's readers take no more turns once they have taken this long in all.
+PATIENCE_SECONDS = 20.0
 THREADS = os.cpu_count() or 1
 
 
@@ -55,35 +55,32 @@ def peers_for(path: Path) -> dict[str, Callable[[], Any]]:
     return peers
 
 
-def median_seconds(timed_run: Callable[[], float]) -> float:
-    times: list[float] = []
-    while len(times) < RUNS and sum(times) < PATIENCE_SECONDS:
-        times.append(timed_run())
-    return statistics.median(times)
-
-
 def time_peer(read: Callable[[], Any]) -> float | None:
     """None if the peer cannot read the file."""
-
-    def timed_run() -> float:
-        start = time.perf_counter()
-        _voxels = read()  # Kept, so that freeing them is not timed.
-        return time.perf_counter() - start
-
+    start = time.perf_counter()
     try:
-        return median_seconds(timed_run)
+        _voxels = read()  # Kept, so that freeing them is not timed.
     except RuntimeError:
         return None
+    return time.perf_counter() - start
 
 
 def time_isofront(binary: Path, path: Path, mean: float) -> float:
-    def timed_run() -> float:
-        facts = json.loads(subprocess.check_output([binary, "info", path, "--json"]))
-        if facts["shape"] != list(SHAPE[::-1]) or abs(facts["mean"] - mean) > 0.005 * mean:
-            raise ValueError(f"isofront misread {path}: {facts}")
-        return float(facts["seconds"]["read"])
+    facts = json.loads(subprocess.check_output([binary, "info", path, "--json"]))
+    if facts["shape"] != list(SHAPE[::-1]) or abs(facts["mean"] - mean) > 0.005 * mean:
+        raise ValueError(f"isofront misread {path}: {facts}")
+    return float(facts["seconds"]["read"])
 
-    return median_seconds(timed_run)
+
+def median_seconds(binary: Path, path: Path, mean: float) -> dict[str, float]:
+    """The readers take turns, so that a machine whose speed drifts slows them all alike."""
+    times: dict[str, list[float]] = {"isofront": []}
+    while len(times["isofront"]) < RUNS and sum(map(sum, times.values())) < PATIENCE_SECONDS:
+        times["isofront"].append(time_isofront(binary, path, mean))
+        for peer, read in peers_for(path).items():
+            if seconds := time_peer(read):
+                times.setdefault(peer, []).append(seconds)
+    return {reader: statistics.median(own) for reader, own in times.items()}
 
 
 def table(binary: Path, work: Path, titles: Iterable[str] = FORMATS) -> str:
@@ -100,10 +97,10 @@ def table(binary: Path, work: Path, titles: Iterable[str] = FORMATS) -> str:
         if not finished.exists():
             save(path, volume, AFFINE)
             finished.touch()
-        ours = time_isofront(binary, path, mean / 8 if "8 bits" in title else mean)
-        theirs = {peer: seconds for peer, read in peers_for(path).items() if (seconds := time_peer(read))}
+        theirs = median_seconds(binary, path, mean / 8 if "8 bits" in title else mean)
+        ours = theirs.pop("isofront")
         cells = [f"{1000 * seconds:.0f} ms" if seconds else "" for seconds in (ours, *map(theirs.get, PEERS))]
-        rows.append([title, *cells, f"{min(theirs.values()) / ours:.1f}" if theirs else ""])
+        rows.append([title, *cells, f"{min(theirs.values()) / ours:.2f}" if theirs else ""])
     return "\n".join(f"| {' | '.join(row)} |" for row in rows)
 
 
