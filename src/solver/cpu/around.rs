@@ -24,13 +24,19 @@ impl Site {
     pub fn z(self) -> usize {
         usize::from(self.0) % CHUNK
     }
+
+    /// The entry of the column that is `dx` and `dy` columns from this one.
+    #[inline(always)]
+    fn entry(self, columns: &Columns, dx: isize, dy: isize) -> usize {
+        columns[self.column() / TILE + (dy + 1) as usize][self.column() % TILE + (dx + 1) as usize]
+    }
 }
 
 /// For each column in and around a chunk, as `[y + 1][x + 1]`, the bytes from an arena's start to one of its tiles.
 type Columns = [[usize; TILE + 2]; TILE + 2];
 
 /// The lanes of a tile that have a neighbour inside the volume, below and above, along x and y.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 pub struct Borders {
     has_low: [u16; 2],
     has_high: [u16; 2],
@@ -90,15 +96,13 @@ impl Surroundings {
     /// The number of the tile at `site`, in any arena.
     #[inline(always)]
     pub fn tile(&self, site: Site) -> usize {
-        self.levels[1][site.column() / TILE + 1][site.column() % TILE + 1] / size_of::<Tile>() + site.z()
+        site.entry(&self.levels[1], 0, 0) / size_of::<Tile>() + site.z()
     }
 
     /// Starts to load the tile at `site` in each arena, and in those that are `read`, its neighbours that come later.
     #[inline(always)]
     pub fn prefetch(&self, site: Site, read: [*mut Tile; 2], written: *mut Tile) {
-        let bytes = |dx: usize, dy: usize| {
-            self.levels[1][site.column() / TILE + 1 + dy][site.column() % TILE + 1 + dx]
-        };
+        let bytes = |dx, dy| site.entry(&self.levels[1], dx, dy);
         for tiles in read {
             for bytes in [bytes(0, 0), bytes(1, 0), bytes(0, 1)] {
                 prefetch(tiles.wrapping_add(site.z()).wrapping_byte_add(bytes));
@@ -217,8 +221,8 @@ impl<S: Simd> Around<'_, S> {
 
     #[inline(always)]
     fn load(&self, dx: isize, dy: isize, dz: isize) -> f32x16<S> {
-        let ((columns, first), column) = (self.levels[(dz + 1) as usize], self.site.column());
-        let bytes = columns[column / TILE + (dy + 1) as usize][column % TILE + (dx + 1) as usize];
+        let (columns, first) = self.levels[(dz + 1) as usize];
+        let bytes = self.site.entry(columns, dx, dy);
         // SAFETY: the tile is in a published slot, and a step writes neither D nor the phi that it reads.
         f32x16::load_array_ref(self.simd, unsafe { &*first.wrapping_byte_add(bytes) })
     }
